@@ -1,0 +1,1 @@
+"""Videos and masks in, records out."""

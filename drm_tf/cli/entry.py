@@ -1,0 +1,58 @@
+"""What `drm` and `drm-prep` share: a quiet start, and errors without tracebacks."""
+
+import argparse
+import errno
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+
+from drm_tf.errors import UserError
+
+ENVIRONMENT = {
+    "KERAS_BACKEND": "tensorflow",
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+    # Off by default on some processors, where it nearly halves a training step.
+    "TF_ENABLE_ONEDNN_OPTS": "1",
+    "OPENCV_FFMPEG_LOGLEVEL": "-8",
+    "OPENCV_LOG_LEVEL": "SILENT",
+    "HF_HUB_VERBOSITY": "error",
+}
+
+
+def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> None:
+    """Parses the flags and calls the `command` that the chosen subparser set as a default."""
+    flags = parser.parse_args(argv)
+    for name, value in ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    try:
+        flags.command(flags)
+    except UserError as error:
+        sys.exit(f"error: {error}")
+    except BrokenPipeError:
+        sys.exit(1)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            sys.exit("error: The disk is full. Finished work is intact: free some space and rerun.")
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        print("\nInterrupted. Finished work is kept: rerun to go on.", file=sys.stderr)
+        sys.exit(130)
+
+
+def start_tensorflow() -> None:
+    """Imports TensorFlow without the notices that its native code prints at any log level."""
+    standard_error = os.dup(2)
+    with tempfile.TemporaryFile() as notices:
+        os.dup2(notices.fileno(), 2)
+        try:
+            import tensorflow as tf
+
+            tf.config.list_physical_devices()
+        finally:
+            os.dup2(standard_error, 2)
+            os.close(standard_error)
+    from absl import logging
+
+    logging.set_verbosity(logging.ERROR)
+    tf.get_logger().setLevel("ERROR")

@@ -1,0 +1,1 @@
+"""Videos, records and the input pipeline."""

@@ -1,0 +1,128 @@
+"""`records.json`: what a folder of records holds. Reading it needs no TensorFlow."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from drm_tf import files
+from drm_tf.data.sampling import Sampling
+from drm_tf.errors import UserError
+
+FORMAT_VERSION = 1
+FILE_NAME = "records.json"
+FINAL = "final"
+
+
+@dataclass(frozen=True)
+class Shard:
+    name: str
+    size: int
+    count: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class ClipEntry:
+    """One clip, and where its record lies.
+
+    Attributes:
+        label: An index into the classes.
+        group: Clips of one group (a subject, or a recording) stay on one side of a split.
+        frames: Its length as decoded.
+        digest: A hash of its pictures, which is the same under any name or sampling.
+        empty_masks: The share of its stored frames with nobody in the mask.
+        shard: An index into the shards.
+        offset: Where the serialised example starts in that shard.
+        size: The length of the serialised example.
+    """
+
+    id: str
+    label: int
+    group: str
+    frames: int
+    seconds: float
+    digest: str
+    empty_masks: float
+    shard: int
+    offset: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Clip ids on each side of one split."""
+
+    train: tuple[str, ...]
+    validation: tuple[str, ...]
+    test: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Description:
+    """A data set's classes, clips and folds, and how its records were made.
+
+    Attributes:
+        dataset: The reader's name, such as `pev` or `custom`.
+        final: The split of the final model: all clips but a validation share, and no test.
+        mask_source: Where the reference masks came from, in words for a report.
+        subjects_known: Whether the folds are known to keep each person on one side.
+        background: The class that means "no interaction", if there is one.
+        relation_classes: Classes that differ from another only in how the two people relate.
+        skipped: What the user asked to leave out, with the reason for each.
+        notes: Caveats to show beside every score.
+    """
+
+    format_version: int
+    dataset: str
+    classes: tuple[str, ...]
+    clips: tuple[ClipEntry, ...]
+    folds: tuple[Fold, ...]
+    final: Fold
+    shards: tuple[Shard, ...]
+    sampling: Sampling
+    mask_source: str
+    subjects_known: bool
+    second_view: bool = False
+    true_motion: bool = False
+    background: str | None = None
+    relation_classes: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the stored pictures, masks, labels or folds."""
+        shards = [shard.sha256 for shard in self.shards]
+        return files.fingerprint(shards, self.classes, self.folds, self.final)
+
+    def fold(self, name: str) -> Fold:
+        """The fold with this number, counted from 1, or the `final` split."""
+        folds = {str(number): fold for number, fold in enumerate(self.folds, 1)}
+        folds[FINAL] = self.final
+        if name not in folds:
+            raise UserError(f"There is no fold {name}. These records have {', '.join(folds)}.")
+        return folds[name]
+
+
+def read_description(folder: Path) -> Description:
+    if not (folder / FILE_NAME).is_file():
+        raise UserError(
+            f"There are no records in {folder}. Write them with `make tfrecords` or "
+            "`drm-prep build`."
+        )
+    return files.read_versioned_json(folder / FILE_NAME, Description, FORMAT_VERSION)
+
+
+def check_shards(folder: Path, description: Description) -> None:
+    """Names every damaged shard. A TFRecord cut at a record's edge would read without error."""
+    damaged = [
+        str(path)
+        for shard in description.shards
+        if not (path := folder / shard.name).is_file()
+        or path.stat().st_size != shard.size
+        or files.sha256(path) != shard.sha256
+    ]
+    if damaged:
+        raise UserError(
+            f"Missing or damaged shards: {', '.join(damaged)}. Restore them, or rerun "
+            "`make tfrecords`."
+        )

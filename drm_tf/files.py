@@ -1,0 +1,121 @@
+"""Writing files so that they appear whole or not at all, and only in folders that are ours."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import filelock
+import msgspec
+
+from drm_tf.errors import UserError
+
+T = TypeVar("T")
+
+MARKER = ".drm-folder"
+PARTIAL = ".drm-partial"
+
+
+@contextmanager
+def publish(target: Path) -> Iterator[Path]:
+    """Yields a scratch path for a file or a folder, and moves it to `target` on success.
+
+    A file replaces an earlier one. A folder never does: the rename fails instead.
+    """
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.parent / f"{PARTIAL}-{os.getpid()}-{target.name[-100:]}"
+    try:
+        yield scratch
+        # Without this, a power cut can leave the new name pointing at unwritten data.
+        for path in (scratch, *scratch.rglob("*")):
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+        scratch.replace(target)
+    finally:
+        _remove(scratch)
+
+
+@contextmanager
+def own_folder(folder: Path, kind: str) -> Iterator[None]:
+    """Makes or reopens an output folder of this kind, and keeps other jobs out meanwhile."""
+    marker = folder / f"{MARKER}-{kind}"
+    if folder.exists() and not marker.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise UserError(
+            f"{folder} exists and is not a {kind} folder that drm-tf made, so it is left alone. "
+            "Choose a new or empty folder."
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    if not marker.exists():
+        marker.touch()
+    lock = filelock.FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise UserError(
+            f"{folder} is in use by another job. Wait for it, or choose another folder "
+            f"({'RUN=' if kind == 'run' else '--out'})."
+        ) from None
+    try:
+        for leftover in list(folder.rglob(f"{PARTIAL}-*")):
+            _remove(leftover)
+        yield
+    finally:
+        lock.release()
+
+
+def write_bytes(target: Path, content: bytes) -> None:
+    with publish(target) as scratch:
+        scratch.write_bytes(content)
+
+
+def write_json(target: Path, value: Any) -> None:
+    """Publishes a dataclass, or plain containers, as indented JSON."""
+    write_bytes(target, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def read_json(path: Path, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except msgspec.DecodeError as error:
+        raise UserError(f"{path} is damaged ({error}). Restore it, or make it again.") from error
+
+
+def read_versioned_json(path: Path, kind: type[T], version: int) -> T:
+    """Reads a description, unless its `format_version` is later than `version`."""
+    found = read_json(path, dict).get("format_version")
+    if isinstance(found, int) and found > version:
+        raise UserError(
+            f"{path} has format version {found}, and this drm-tf reads up to {version}. "
+            "Upgrade drm-tf."
+        )
+    return read_json(path, kind)
+
+
+def fingerprint(*values: Any) -> str:
+    """A short, stable hash of dataclasses and plain values."""
+    return hashlib.sha256(msgspec.json.encode(values, order="sorted")).hexdigest()[:16]
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def spreadsheet_text(text: str) -> str:
+    """Marks a CSV cell as text where a spreadsheet would make it a formula, number or date."""
+    start = text.lstrip()[:1]
+    converted = start in tuple("=+-@.") or start.isdigit() or text.upper() in ("TRUE", "FALSE")
+    return f"'{text}" if converted else text
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""The backbone, the extractor and the heads."""

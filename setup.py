@@ -1,0 +1,45 @@
+"""Package metadata. The tested versions are pinned in constraints.txt."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="drm-tf",
+    version="0.1.0",
+    description="Deep Dual Relation Modeling for egocentric interaction recognition",
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=find_packages(include=["drm_tf*", "data_prep*"]),
+    # drm_tf/gin_files links to gin/, which as a package of its own would hide the gin library.
+    package_data={"drm_tf": ["gin_files/**/*.gin", "evaluation/*.html", "py.typed"]},
+    install_requires=[
+        "absl-py>=2.1,<3",
+        "filelock>=3.13,<5",
+        "gin-config>=0.5,<0.6",
+        "huggingface_hub>=1,<3",
+        "jinja2>=3.1,<4",
+        "keras>=3.16,<4",
+        "matplotlib>=3.9,<4",
+        "msgspec>=0.19,<1",
+        "natsort>=8,<9",
+        "numpy>=2,<3",
+        "opencv-python-headless>=5.1,<6",
+        "pillow>=11,<14",
+        "safetensors>=0.5,<1",
+        "scikit-learn>=1.6,<2",
+        "scipy>=1.14,<2",
+        "tensorboard>=2.22,<3",
+        "tensorflow>=2.22,<3",
+        "tqdm>=4.66,<5",
+    ],
+    extras_require={
+        "gpu": ["tensorflow[and-cuda]>=2.22,<3"],
+        "dev": ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-tqdm"],
+    },
+    entry_points={
+        "console_scripts": ["drm = drm_tf.cli.main:main", "drm-prep = data_prep.cli:main"]
+    },
+)
