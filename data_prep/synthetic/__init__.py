@@ -1,0 +1,17 @@
+"""A generated data set: first-person videos with true masks and true camera motion."""
+
+from data_prep.synthetic.actions import BACKGROUND, CLASSES, RELATION_CLASSES
+from data_prep.synthetic.clips import DEFAULT_SUBJECTS, DEFAULT_TAKES, GeneratedClip, generate
+from data_prep.synthetic.recordings import TrueSpan, write_recording
+
+__all__ = [
+    "BACKGROUND",
+    "CLASSES",
+    "DEFAULT_SUBJECTS",
+    "DEFAULT_TAKES",
+    "RELATION_CLASSES",
+    "GeneratedClip",
+    "TrueSpan",
+    "generate",
+    "write_recording",
+]

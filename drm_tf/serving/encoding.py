@@ -1,0 +1,29 @@
+"""Writing RGB frames as a video file, one frame at a time."""
+
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from drm_tf import files
+
+CODECS = {".mp4": "mp4v", ".webm": "VP90"}
+
+
+def write_video(target: Path, frames: Iterable[np.ndarray], rate: float) -> None:
+    """Publishes uint8 `[height, width, 3]` frames, with the codec that the suffix implies."""
+    frames = iter(frames)
+    first = next(frames)
+    height, width = first.shape[:2]
+    codec = cv2.VideoWriter.fourcc(*CODECS[target.suffix.lower()])
+    with files.publish(target) as scratch:
+        writer = cv2.VideoWriter(str(scratch), codec, rate, (width, height))
+        if not writer.isOpened():
+            raise OSError(f"Could not write {target}. Check that its folder is writable.")
+        try:
+            for frame in chain([first], frames):
+                writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+        finally:
+            writer.release()
