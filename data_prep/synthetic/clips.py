@@ -45,13 +45,13 @@ def generate(
     """Writes the clips that `folder` still lacks for this seed, and lists them all."""
     jobs = list(product(range(1, subjects + 1), range(1, takes + 1)))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        written = pool.map(lambda job: _write_take(folder, seed, *job, second_view), jobs)
+        written = pool.map(lambda job: _write_take(folder, seed, second_view, *job), jobs)
         progress = tqdm(written, "Generating clips", len(jobs), unit="take", disable=None)
         return [clip for clips in progress for clip in clips]
 
 
 def _write_take(
-    folder: Path, seed: int, subject: int, take: int, second_view: bool
+    folder: Path, seed: int, second_view: bool, subject: int, take: int
 ) -> list[GeneratedClip]:
     view = cache(lambda viewer: View.draw(viewer, seed, subject, take))
     recipe = files.fingerprint(VERSION, seed, second_view)

@@ -92,7 +92,7 @@ def test_only_the_relation_tells_the_turns_apart(label, relation):
 def test_one_persons_timing_says_little_about_who_moved_first():
     def nod_times(label):
         """`[clip, person]`"""
-        clips = [ACTIONS[label](np.random.default_rng(seed)) for seed in range(300)]
+        clips = [ACTIONS[label](np.random.default_rng(seed)) for seed in range(3000)]
         nods = [{g.person: g.start for g in clip if g.joint == Joint.NOD} for clip in clips]
         return np.array([[nod[person] for person in Person] for nod in nods])
 
