@@ -1,0 +1,37 @@
+"""Pictures of masks and motion. Images are uint8 RGB `[height, width, 3]`, and motion is (x, y)."""
+
+import cv2
+import numpy as np
+
+TINT, TINT_OPACITY = np.array([0, 255, 255]), 0.55
+ARROW_COLOR, ARROW_OUTLINE, ARROW_SPACING = (255, 230, 0), (0, 0, 0), 40
+
+
+def tint_mask(frame: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Tints a frame cyan in proportion to a `[height, width]` mask in [0, 1]."""
+    opacity = TINT_OPACITY * mask[..., None]
+    return np.rint((1 - opacity) * frame + opacity * TINT).astype(np.uint8)
+
+
+def flow_colors(flow: np.ndarray, full_scale: float) -> np.ndarray:
+    """Shows `[height, width, 2]` motion with hue for direction: red is right, and cyan is left.
+
+    Stillness is white, and a motion of `full_scale` pixels or more has the full colour.
+    """
+    x, y = flow[..., 0], flow[..., 1]
+    hue = np.degrees(np.arctan2(y, x)) % 360
+    saturation = np.minimum(np.hypot(x, y) / full_scale, 1)
+    hsv = np.stack([hue, saturation, np.ones_like(hue)], axis=-1).astype(np.float32)
+    return np.rint(255 * cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)).astype(np.uint8)
+
+
+def flow_arrows(frame: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """Draws `[height, width, 2]` motion over a frame, as a grid of arrows at true length."""
+    image = frame.copy()
+    height, width = frame.shape[:2]
+    for y in range(ARROW_SPACING // 2, height, ARROW_SPACING):
+        for x in range(ARROW_SPACING // 2, width, ARROW_SPACING):
+            tip = np.rint(flow[y, x] + (x, y)).astype(int).tolist()
+            for color, thickness in ((ARROW_OUTLINE, 3), (ARROW_COLOR, 1)):
+                cv2.arrowedLine(image, (x, y), tip, color, thickness, cv2.LINE_AA, tipLength=0.35)
+    return image
