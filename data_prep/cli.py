@@ -1,0 +1,124 @@
+"""`drm-prep`: flags in, one library call, text out. Heavy imports wait for a command."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from drm_tf.cli import entry
+
+if TYPE_CHECKING:
+    from data_prep.clips import Request
+    from drm_tf.data.sampling import Sampling
+
+DATASETS = ("pev", "nus", "nus_hh", "jpl", "ut", "custom", "synthetic")
+BUILTIN = "builtin"
+CONTACT_SHEET = "contact-sheet.png"
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="drm-prep", description="Prepare clips for training.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    build = commands.add_parser("build", help="write TFRecords of frames and masks")
+    _add_source_flags(build)
+    build.add_argument("--segmenter", type=Path, metavar="FILE", help="the built-in model, offline")
+    build.set_defaults(command=_build)
+
+    frames = commands.add_parser("frames", help="export the frames that need JPPNet's masks")
+    _add_source_flags(frames)
+    frames.set_defaults(command=_frames)
+
+    inspect = commands.add_parser("inspect", help="check records and write a contact sheet")
+    inspect.add_argument("records", type=Path, help="a folder that `build` wrote")
+    inspect.add_argument("--json", action="store_true", help="print every clip and fold as JSON")
+    inspect.add_argument(
+        "--sheet", type=Path, metavar="PNG", help=f"default: {CONTACT_SHEET} with the records"
+    )
+    inspect.set_defaults(command=_inspect)
+    entry.run(parser, argv)
+
+
+def _add_source_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--dataset", required=True, choices=DATASETS, help="`custom` is your own clips")
+    add("--source", type=Path, metavar="PATH", help="the clips' folder, or a CSV")
+    add("--out", type=Path, metavar="DIR", required=True, help="the folder to write")
+    add("--masks", metavar=f"DIR|{BUILTIN}", help="label maps from JPPNet or SCHP")
+    add("--lists", type=Path, metavar="DIR", help="the authors' labels and splits")
+    add("--samplings", type=_whole(1, 64), default=4, metavar="K", help="of 20 frames (default 4)")
+    add("--max-step", type=_whole(1), metavar="N", help="cap the gap between sampled frames")
+    add("--folds", type=_whole(2, 1000), metavar="N", help="how many folds to draw")
+    add("--seed", type=_whole(0), default=0, help="for folds and generated clips (default 0)")
+    add("--skip-bad", action="store_true", help="leave out, and list, clips with problems")
+    add("--background", action="store_true", help="make a class of the gaps between a CSV's cuts")
+    add("--second-view", action="store_true", help="store the other person's view too")
+    add("--subjects", type=_whole(2), metavar="N", help="synthetic: how many people")
+    add("--takes", type=_whole(1), metavar="N", help="synthetic: clips a class for each person")
+
+
+def _whole(lowest: int, highest: int = 2**31) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not lowest <= int(text) <= highest:
+            raise argparse.ArgumentTypeError(f"{text} is not from {lowest} to {highest}")
+        return int(text)
+
+    return whole_number
+
+
+def _read_source_flags(flags: argparse.Namespace) -> tuple["Request", Path, "Sampling"]:
+    from data_prep.clips import Request
+    from drm_tf.data.sampling import Sampling
+
+    values = {field.name: getattr(flags, field.name) for field in fields(Request)}
+    values["masks"] = Path(flags.masks) if flags.masks and flags.masks != BUILTIN else None
+    return Request(**values), flags.out, Sampling(flags.samplings, flags.max_step)
+
+
+def _build(flags: argparse.Namespace) -> None:
+    entry.start_tensorflow()
+    from data_prep.build import build
+    from data_prep.inspection import summary
+
+    description = build(
+        *_read_source_flags(flags),
+        builtin_masks=flags.masks == BUILTIN,
+        segmenter=flags.segmenter,
+        skip_bad=flags.skip_bad,
+    )
+    print(f"Wrote {flags.out}: {summary(description)}")
+
+
+def _frames(flags: argparse.Namespace) -> None:
+    from data_prep.mask_frames import IMAGES, LIST, export_frames
+
+    count, skipped = export_frames(*_read_source_flags(flags), skip_bad=flags.skip_bad)
+    for problem in skipped:
+        print(f"Skipped {problem}")
+    folder = flags.out.absolute()
+    print(
+        f"Wrote {count} frames to {flags.out / IMAGES}. For JPPNet, set:\n"
+        f"  DATA_DIRECTORY = {str(folder)!r}\n"
+        f"  DATA_LIST_PATH = {str(folder / LIST)!r}\n"
+        f"  NUM_STEPS = {count}\n"
+        "Then name its output folder with MASKS=. docs/datasets.md has the steps, and SCHP's."
+    )
+
+
+def _inspect(flags: argparse.Namespace) -> None:
+    entry.start_tensorflow()
+    from data_prep.inspection import class_counts, findings, summary
+    from data_prep.preview import write_contact_sheet
+    from drm_tf.data.records import Records
+
+    records = Records(flags.records)
+    if flags.json:
+        print(json.dumps(findings(records.description), indent=2, ensure_ascii=False))
+    else:
+        print(f"{summary(records.description)}\n\n{class_counts(records.description)}")
+    sheet = flags.sheet or flags.records / CONTACT_SHEET
+    write_contact_sheet(records, sheet)
+    print(f"Wrote the contact sheet to {sheet}", file=sys.stderr)
