@@ -1,4 +1,4 @@
-"""Writing RGB frames as a video file, one frame at a time."""
+"""Writing RGB frames as a video file or a GIF."""
 
 from collections.abc import Iterable
 from itertools import chain
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from drm_tf import files
 
@@ -27,3 +28,13 @@ def write_video(target: Path, frames: Iterable[np.ndarray], rate: float) -> None
                 writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
         finally:
             writer.release()
+
+
+def write_gif(target: Path, frames: Iterable[np.ndarray], rate: float) -> None:
+    """Publishes uint8 `[height, width, 3]` frames as a GIF that loops."""
+    pictures = map(Image.fromarray, frames)
+    # A GIF counts in hundredths of a second, and browsers slow down anything under two.
+    milliseconds = 10 * max(round(100 / rate), 2)
+    with files.publish(target) as scratch:
+        first = next(pictures)
+        first.save(scratch, save_all=True, append_images=pictures, duration=milliseconds, loop=0)

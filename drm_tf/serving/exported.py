@@ -1,0 +1,74 @@
+"""An exported SavedModel, with NumPy arrays going in and out of its signatures."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from drm_tf.errors import UserError
+from drm_tf.serving.card import read_card
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What the model sees in a frame, in pixels of its input size.
+
+    Attributes:
+        mask: `[height, width]`, in [0, 1].
+        transform: `[2, 3]`, the camera's part of the map to the frame before.
+        flow: `[height, width, 2]`, the interactor's part of that map.
+    """
+
+    mask: np.ndarray
+    transform: np.ndarray
+    flow: np.ndarray
+
+
+class ExportedModel:
+    """One version of an export. Frames are uint8 RGB `[time, height, width, 3]`."""
+
+    def __init__(self, folder: Path) -> None:
+        version = _find_version(folder)
+        self.card = read_card(version)
+        try:
+            self._saved = tf.saved_model.load(str(version))
+        except (OSError, IndexError, tf.errors.OpError) as error:
+            raise UserError(
+                f"The SavedModel in {version} is damaged. Copy it again, or rerun `make export`."
+            ) from error
+
+    def classify_frames(self, clips: np.ndarray) -> np.ndarray:
+        """Probabilities `[batch, classes]` for `[batch, 20, height, width, 3]`."""
+        return self._call("serving_default", frames=clips)["probabilities"]
+
+    def extract(self, frames: np.ndarray) -> np.ndarray:
+        """Features `[time - 1, size]`: one row for each pair of neighbouring frames."""
+        return self._call("extract", frames=frames[None])["features"][0]
+
+    def classify_features(self, features: np.ndarray) -> np.ndarray:
+        """Probabilities `[batch, classes]` for `[batch, 19, size]`."""
+        return self._call("classify", features=features)["probabilities"]
+
+    def explain(self, frames: np.ndarray) -> list[Explanation]:
+        """Explains each frame but the first, which has no motion."""
+        seen = self._call("explain", frames=frames[None])
+        return list(map(Explanation, seen["masks"][0, 1:], seen["transforms"][0], seen["flow"][0]))
+
+    def _call(self, signature: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+        tensors = {name: tf.constant(value) for name, value in inputs.items()}
+        outputs = self._saved.signatures[signature](**tensors)
+        return {name: value.numpy() for name, value in outputs.items()}
+
+
+def _find_version(folder: Path) -> Path:
+    """The folder itself if it is a SavedModel, or else the highest version in it."""
+    if (folder / tf.saved_model.SAVED_MODEL_FILENAME_PB).is_file():
+        return folder
+    versions = [path for path in folder.glob("*/") if path.name.isdecimal()]
+    if not versions:
+        raise UserError(
+            f"There is no exported model in {folder}. Write one with `make export` or "
+            "`drm export`, and give that folder."
+        )
+    return max(versions, key=lambda path: int(path.name))

@@ -1,0 +1,50 @@
+"""A video of what the model sees in a recording, at the moments when it looks."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from drm_tf.errors import UserError
+from drm_tf.serving.encoding import CODECS, write_gif, write_video
+from drm_tf.serving.grid import TimeGrid
+from drm_tf.serving.panels import compose
+from drm_tf.serving.recognizer import Recognizer
+from drm_tf.serving.sliding import running_probabilities
+
+GIF = ".gif"
+# Pillow holds every frame of a GIF until it has the last.
+MAX_GIF_FRAMES = 600
+
+
+def write_overlay(
+    recognizer: Recognizer, video: Path, target: Path, window: float | None = None
+) -> None:
+    """Renders `video` to a new `.mp4`, `.webm` or `.gif` file, which plays in real time."""
+    suffix = target.suffix.lower()
+    if suffix not in (*CODECS, GIF):
+        raise UserError(f"Can't write {target}. End its name with {', '.join(CODECS)} or {GIF}.")
+    if target.exists():
+        raise UserError(f"{target} exists, so it is left alone. Remove it, or choose another name.")
+    grid = recognizer.grid(video, window)
+    if suffix == GIF and any(True for _ in islice(grid.frames(), MAX_GIF_FRAMES + 1, None)):
+        raise UserError(
+            f"A GIF holds at most {MAX_GIF_FRAMES} frames, which is the first "
+            f"{MAX_GIF_FRAMES * grid.step:.0f} s of {video}. Write .mp4 or .webm, or cut the video."
+        )
+    write = write_gif if suffix == GIF else write_video
+    write(target, _render(recognizer, grid), 1 / grid.step)
+
+
+def _render(recognizer: Recognizer, grid: TimeGrid) -> Iterator[np.ndarray]:
+    # A moment's probabilities depend on later frames, so they take a pass of their own.
+    probabilities = running_probabilities(recognizer.model, grid)
+    explained = (
+        pair
+        for chunk in grid.chunks("Drawing")
+        for pair in zip(chunk[1:], recognizer.model.explain(chunk), strict=True)
+    )
+    for moment, (frame, seen) in enumerate(explained, 1):
+        seconds = moment * grid.step
+        yield compose(frame, seen, recognizer.card.classes, probabilities[moment], seconds)
