@@ -27,7 +27,9 @@ class Sampling:
         shifts = (np.arange(self.count)[:, None] + 0.5) / self.count
         if self.max_step is not None and length > FRAMES * self.max_step:
             slack = length - 1 - (FRAMES - 1) * self.max_step
-            starts = np.linspace(0, slack, self.count)[:, None] if self.count > 1 else shifts * slack
+            starts = (
+                np.linspace(0, slack, self.count)[:, None] if self.count > 1 else shifts * slack
+            )
             return starts.round().astype(np.int64) + np.arange(FRAMES) * self.max_step
         return ((np.arange(FRAMES) + shifts) * length / FRAMES).astype(np.int64)
 

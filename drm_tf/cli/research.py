@@ -1,0 +1,122 @@
+"""The commands that make and judge models: train, evaluate, export and tables."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from drm_tf.cli.entry import start_tensorflow
+
+if TYPE_CHECKING:
+    from drm_tf.training.job import Workspace
+
+
+def add_commands(commands: Any) -> None:
+    parser = commands.add_parser("train", help="train every stage; rerun it to resume")
+    _add_training_flags(parser)
+    parser.add_argument("--fold", help="a number from 1, or 'final' (default: every numbered fold)")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--start-from", type=Path, metavar="RUN", help="begin with the weights of another run"
+    )
+    parser.set_defaults(command=train)
+
+    parser = commands.add_parser("evaluate", help="print a run's test scores and write its report")
+    parser.add_argument("--run", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--json", action="store_true", help="print the scores as JSON")
+    parser.set_defaults(command=evaluate)
+
+    parser = commands.add_parser("export", help="write a checked SavedModel")
+    parser.add_argument("--run", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--fold", help="default: the final model, else the lowest finished fold")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.set_defaults(command=export)
+
+    parser = commands.add_parser("tables", help="train the rows of the paper's tables")
+    _add_training_flags(parser)
+    parser.add_argument("--rows", type=_words, help="rows or tables, such as 'table2,lrcn'")
+    parser.add_argument("--folds", "--fold", type=_words, default=[], help="such as '1,2'")
+    parser.add_argument("--seeds", type=_numbers, default=[0], help="such as '0,1,2'")
+    parser.add_argument(
+        "--no-finetune", action="store_true", help="stop every row before end-to-end fine-tuning"
+    )
+    parser.set_defaults(command=tables)
+
+
+def train(flags: argparse.Namespace) -> None:
+    from drm_tf.config import load_settings
+
+    settings = load_settings(flags.preset, flags.gin_file, flags.gin_param)
+    space = _workspace(flags)
+    from drm_tf.training.train import train
+
+    for result in train(space, settings, flags.fold, flags.seed, flags.start_from):
+        print(
+            f"Fold {result.fold} is trained on {result.training_clips} clips. "
+            f"Last stage kept: {result.last_stage_kept}."
+        )
+
+
+def evaluate(flags: argparse.Namespace) -> None:
+    import msgspec
+
+    from drm_tf.evaluation.report import write_report
+    from drm_tf.evaluation.summary import summarize
+    from drm_tf.runs.run import Run
+
+    run = Run(flags.run)
+    summary = summarize(run)
+    print(msgspec.json.format(msgspec.json.encode(summary)).decode() if flags.json else summary)
+    print(f"Report: {write_report(run, summary)}", file=sys.stderr)
+
+
+def export(flags: argparse.Namespace) -> None:
+    from drm_tf.runs.run import Run
+
+    run = Run(flags.run)
+    fold = run.choose_fold(flags.fold)
+    start_tensorflow()
+    from drm_tf.serving.card import read_card
+    from drm_tf.serving.export import export
+
+    folder = export(run, fold, flags.out)
+    print(f"Exported to {folder}\n{read_card(folder)}")
+
+
+def tables(flags: argparse.Namespace) -> None:
+    from drm_tf.experiments.rows import Plan, choose_rows
+
+    rows = choose_rows(flags.rows)
+    plan = Plan(flags.preset, flags.gin_file, flags.gin_param, not flags.no_finetune)
+    space = _workspace(flags)
+    from drm_tf.experiments.runner import make_tables
+
+    print(make_tables(space, plan, rows, flags.folds, flags.seeds))
+
+
+def _add_training_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--records", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--run", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--preset", help="'cpu' or 'demo' (default: the paper's settings)")
+    parser.add_argument("--gin_file", type=Path, action="append", default=[], metavar="FILE")
+    parser.add_argument("--gin_param", action="append", default=[], metavar="NAME=VALUE")
+    parser.add_argument("--device", choices=["auto", "cpu"], default="auto")
+    parser.add_argument("--cache", type=Path, metavar="DIR", help="default: cache/ in the run")
+
+
+def _workspace(flags: argparse.Namespace) -> "Workspace":
+    start_tensorflow()
+    from drm_tf.data.records import Records
+    from drm_tf.training.devices import choose_devices
+    from drm_tf.training.job import Workspace
+
+    devices = choose_devices(flags.device == "cpu", cpu_accepted=flags.preset == "cpu")
+    return Workspace(Records(flags.records), flags.run, flags.cache or flags.run / "cache", devices)
+
+
+def _words(text: str) -> list[str]:
+    return list(dict.fromkeys(text.replace(",", " ").split()))
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(word) for word in _words(text)]

@@ -1,0 +1,51 @@
+"""Pictures of what the model sees, as RGB uint8 arrays."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from keras import ops
+
+from drm_tf import drawing
+from drm_tf.evaluation.metrics import rebuild_frames
+from drm_tf.layers.maps import Tensor
+from drm_tf.models.extractor import Intermediates
+
+# Local motion of this share of the frame's width is drawn at full colour.
+FULL_FLOW = 1 / 32
+
+
+def explain(found: Intermediates) -> dict[str, Tensor]:
+    """What `figure` draws, for the last step of each clip."""
+    return {
+        "previous": found.frames[:, -2],
+        "frame": found.frames[:, -1],
+        "reference": found.reference_masks[:, -1, :, :, 0],
+        "mask": found.masks[:, -1, :, :, 0],
+        "rebuilt": ops.round((rebuild_frames(found)[:, -1] + 1) * 127.5),
+        "flow": found.local_flow[:, -1],
+    }
+
+
+def figure(step: Mapping[str, np.ndarray]) -> np.ndarray:
+    """One step, like the paper's Figures 7 and 8. `FIGURE_LEGEND` names the panels."""
+    frame, previous, rebuilt = step["frame"], step["previous"], step["rebuilt"].astype(np.uint8)
+
+    def error(other: np.ndarray) -> np.ndarray:
+        return np.clip(3 * np.abs(frame.astype(int) - other), 0, 255).astype(np.uint8)
+
+    masks = [drawing.tint_mask(frame, step[name]) for name in ("reference", "mask")]
+    flow = drawing.flow_colors(step["flow"], FULL_FLOW * frame.shape[1])
+    rows = [[previous, frame, *masks], [error(previous), error(rebuilt), rebuilt, flow]]
+    return np.vstack([np.hstack(row) for row in rows])
+
+
+FIGURE_LEGEND = (
+    "Above: frame n-1, frame n, reference mask, learned mask. Below: error of copying frame n-1, "
+    "error of the reconstruction, the reconstruction, local motion."
+)
+
+
+def strip(frames: Sequence[np.ndarray], masks: Sequence[np.ndarray]) -> np.ndarray:
+    """Frames side by side, above the same frames with their masks."""
+    tinted = [drawing.tint_mask(frame, mask) for frame, mask in zip(frames, masks, strict=True)]
+    return np.vstack([np.hstack(frames), np.hstack(tinted)])

@@ -1,0 +1,84 @@
+"""What training leaves behind for each stage and each fold."""
+
+from dataclasses import dataclass
+from statistics import fmean
+
+
+@dataclass(frozen=True)
+class Score:
+    """A validation result, beside what doing nothing scores.
+
+    Attributes:
+        merit: Orders checkpoints, higher first. Later entries break ties.
+    """
+
+    value: float
+    baseline: float
+    beats_baseline: bool
+    merit: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Validation:
+    """One point of a learning curve. `losses` are training means since the point before."""
+
+    step: int
+    score: Score
+    learning_rate: float
+    losses: dict[str, float]
+
+
+@dataclass(frozen=True)
+class StageResult:
+    name: str
+    key: str
+    metric: str
+    history: tuple[Validation, ...]
+    seconds: float
+
+    @property
+    def best(self) -> Validation:
+        return max(self.history, key=lambda point: point.score.merit)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    clip: str
+    label: int
+    probabilities: tuple[float, ...]
+
+    @property
+    def predicted(self) -> int:
+        return self.probabilities.index(max(self.probabilities))
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    """A fold's stages, and the model's results on its test clips.
+
+    Attributes:
+        majority: The commonest class of the training clips.
+        seen: Digests of every clip that shaped the weights, in this run or one it started from.
+        measures: Mask and motion scores on the test clips.
+    """
+
+    fold: str
+    training_clips: int
+    majority: int
+    seen: tuple[str, ...]
+    stages: tuple[StageResult, ...]
+    predictions: tuple[Prediction, ...]
+    measures: dict[str, float]
+
+    @property
+    def accuracy(self) -> float:
+        return fmean(each.predicted == each.label for each in self.predictions)
+
+    @property
+    def last_stage_kept(self) -> str:
+        """The last stage that improved on the weights that it was given."""
+        return next((stage.name for stage in self.stages[::-1] if stage.best.step > 0), "none")
+
+    def confident_mistakes(self, count: int = 6) -> list[Prediction]:
+        wrong = [each for each in self.predictions if each.predicted != each.label]
+        return sorted(wrong, key=lambda each: -max(each.probabilities))[:count]

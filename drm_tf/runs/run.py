@@ -1,0 +1,124 @@
+"""A run folder: the only description of its models. Reading one needs no TensorFlow."""
+
+import platform
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from statistics import median
+
+from natsort import natsorted
+
+from drm_tf import files
+from drm_tf.data.description import FINAL, Description
+from drm_tf.data.sampling import Sampling
+from drm_tf.errors import UserError
+from drm_tf.runs.results import FoldResult
+from drm_tf.settings import Settings
+
+FORMAT_VERSION = 1
+RUN_FILE = "run.json"
+RESULT_FILE = "result.json"
+MODEL_FILE = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class DataSummary:
+    """What a run needs to know of its records once they are gone."""
+
+    fingerprint: str
+    dataset: str
+    classes: tuple[str, ...]
+    folds: int
+    mask_source: str
+    caveats: tuple[str, ...]
+    background: str | None
+    relation_classes: tuple[str, ...]
+    sampling: Sampling
+    clip_seconds: float
+
+    @staticmethod
+    def of(records: Description) -> "DataSummary":
+        caveats = list(records.notes)
+        if not records.subjects_known:
+            caveats.append(
+                "Subjects are unknown, so one person may be in both training and test clips, "
+                "and the score may flatter."
+            )
+        if records.skipped:
+            caveats.append(f"{len(records.skipped)} inputs were skipped: see records.json.")
+        return DataSummary(
+            records.fingerprint,
+            records.dataset,
+            records.classes,
+            len(records.folds),
+            records.mask_source,
+            tuple(caveats),
+            records.background,
+            records.relation_classes,
+            records.sampling,
+            median(clip.seconds for clip in records.clips),
+        )
+
+
+@dataclass(frozen=True)
+class RunDescription:
+    """`run.json`. `started_from` is the hash of another run's weights, if it began with those."""
+
+    format_version: int
+    settings: Settings
+    seed: int
+    data: DataSummary
+    started_from: str | None
+    versions: dict[str, str]
+
+
+def describe_run(
+    settings: Settings, seed: int, records: Description, started_from: str | None
+) -> RunDescription:
+    versions = {name: version(name) for name in ("drm-tf", "tensorflow", "keras", "numpy")}
+    versions["python"] = platform.python_version()
+    data = DataSummary.of(records)
+    return RunDescription(FORMAT_VERSION, settings, seed, data, started_from, versions)
+
+
+class Run:
+    """An existing run."""
+
+    def __init__(self, folder: Path) -> None:
+        if not (folder / RUN_FILE).is_file():
+            raise UserError(f"There is no run in {folder}. Start one with `make train`.")
+        self.folder = folder
+        self.description = files.read_versioned_json(
+            folder / RUN_FILE, RunDescription, FORMAT_VERSION
+        )
+
+    def finished_folds(self) -> list[str]:
+        """In order, with the final model last."""
+        return natsorted(
+            path.parent.name for path in self.folder.glob(f"folds/[!.]*/{RESULT_FILE}")
+        )
+
+    def choose_fold(self, fold: str | None) -> str:
+        """The one asked for, else the final model, else the lowest. Never the best scoring."""
+        finished = self.finished_folds()
+        if fold is None and finished:
+            return FINAL if FINAL in finished else finished[0]
+        if fold is None or fold not in finished:
+            missing = "no finished fold" if fold is None else f"not finished fold {fold}"
+            raise UserError(f"{self.folder} has {missing}. Run `make train` to finish it.")
+        return fold
+
+    def result(self, fold: str) -> FoldResult:
+        return files.read_json(fold_folder(self.folder, fold) / RESULT_FILE, FoldResult)
+
+    def model_file(self, fold: str) -> Path:
+        return fold_folder(self.folder, fold) / MODEL_FILE
+
+
+def fold_folder(run: Path, fold: str) -> Path:
+    return run / "folds" / fold
+
+
+def mistake_picture(fold: Path, rank: int) -> Path:
+    """The frames and masks of one of the fold's `confident_mistakes`, counted from 0."""
+    return fold / f"mistake{rank + 1}.jpg"

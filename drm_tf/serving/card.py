@@ -1,0 +1,56 @@
+"""The card that goes with an export: what it labels, what it was trained on, how it scored."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from drm_tf import files
+from drm_tf.data.sampling import FRAMES, Sampling
+
+FORMAT_VERSION = 1
+# TensorFlow Serving copies this folder with a model, and doesn't read it.
+CARD_FILE = Path("assets.extra/card.json")
+
+
+@dataclass(frozen=True)
+class Card:
+    """`scores` are sentences. `clip_seconds` is the median length of the training clips."""
+
+    classes: tuple[str, ...]
+    background: str | None
+    sampling: Sampling
+    clip_seconds: float
+    input_height: int
+    input_width: int
+    dataset: str = ""
+    fold: str = ""
+    training_clips: int = 0
+    mask_source: str = ""
+    last_stage_kept: str = ""
+    scores: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+    weights_sha256: str = ""
+    format_version: int = FORMAT_VERSION
+
+    def __str__(self) -> str:
+        lines = [
+            f"Classes: {', '.join(self.classes)}",
+            f"Background class: {self.background or 'none'}",
+            f"Input: uint8 RGB [batch, {FRAMES}, height, width, 3] of any size, seen at "
+            f"{self.input_height}x{self.input_width}; frames spread over about "
+            f"{self.clip_seconds:.1f} s",
+            f"Data: {self.dataset}, fold {self.fold}, {self.training_clips} training clips",
+            f"Masks: {self.mask_source}",
+            f"Last stage kept: {self.last_stage_kept}",
+            *self.scores,
+            *(f"Note: {caveat}" for caveat in self.caveats),
+        ]
+        return "\n".join(lines)
+
+
+def write_card(version_folder: Path, card: Card) -> None:
+    files.write_json(version_folder / CARD_FILE, card)
+    files.write_bytes(version_folder / "card.txt", f"{card}\n".encode())
+
+
+def read_card(version_folder: Path) -> Card:
+    return files.read_versioned_json(version_folder / CARD_FILE, Card, FORMAT_VERSION)

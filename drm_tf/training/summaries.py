@@ -1,0 +1,98 @@
+"""What TensorBoard shows for one stage."""
+
+import textwrap
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+import tensorflow as tf
+
+from drm_tf import config
+from drm_tf.data.pipeline import Take
+from drm_tf.evaluation import charts, pictures
+from drm_tf.evaluation.metrics import Measured
+from drm_tf.runs.results import Score
+from drm_tf.settings import Stage
+from drm_tf.training.feed import plain_feed
+from drm_tf.training.job import Job
+
+PICTURED_CLIPS = 4
+PICTURED_FRAME = 9
+SCALARS_PER_STAGE = 100
+
+
+class Summaries:
+    """Writes nothing except on the chief."""
+
+    def __init__(self, job: Job, name: str, stage: Stage) -> None:
+        self.job, self.stage = job, stage
+        self.every = max(stage.steps(len(job.clips.train)) // SCALARS_PER_STAGE, 1)
+        self.writer = None
+        if not job.workspace.devices.is_chief:
+            return
+        folder = job.workspace.run / "tensorboard" / job.name / name
+        self.writer = tf.summary.create_file_writer(str(folder))
+        with self._at(0):
+            # Indented, Markdown shows it as it is.
+            tf.summary.text("config", textwrap.indent(config.to_gin(job.model.settings), "    "))
+        self.shows_pictures = bool({"attention", "motion"} & set(stage.trains))
+        if self.shows_pictures:
+            self.batch = self._pictured_clips()
+            self.explain = tf.function(
+                lambda batch: pictures.explain(job.model.analyze(batch)), autograph=False
+            )
+
+    def step(self, step: int, terms: Mapping[str, float], learning_rate: float) -> None:
+        if self.writer is None or step % self.every:
+            return
+        with self._at(step):
+            for name, value in terms.items():
+                tf.summary.scalar(f"loss/{name}", value)
+            tf.summary.scalar("learning_rate", learning_rate)
+
+    def validation(self, step: int, score: Score, measured: Measured) -> None:
+        if self.writer is None:
+            return
+        with self._at(step):
+            tf.summary.scalar(f"validation/{self.stage.metric}", score.value)
+            tf.summary.scalar(f"validation/{self.stage.metric}_of_doing_nothing", score.baseline)
+            if "probabilities" in measured:
+                tf.summary.image("confusion_matrix", self._confusion(measured)[None])
+            if self.shows_pictures:
+                tf.summary.image(
+                    "masks_and_motion",
+                    self._figures(),
+                    max_outputs=PICTURED_CLIPS,
+                    description=pictures.FIGURE_LEGEND,
+                )
+            self.writer.flush()
+
+    def close(self) -> None:
+        if self.writer is not None:
+            self.writer.close()
+
+    @contextmanager
+    def _at(self, step: int) -> Iterator[None]:
+        assert self.writer is not None
+        with self.writer.as_default(step):
+            yield
+
+    def _pictured_clips(self) -> dict[str, tf.Tensor]:
+        job, clips = self.job, self.job.clips.validation
+        chosen = clips[:: max(len(clips) // PICTURED_CLIPS, 1)][:PICTURED_CLIPS]
+        sampling = job.takes.sampling.evaluated[0]
+        takes = [Take(clip, sampling, start=PICTURED_FRAME) for clip in chosen]
+        feed = plain_feed(job.workspace.records, job.model)
+        return next(iter(feed.load(lambda: iter(takes), len(takes), frames=2)))
+
+    def _figures(self) -> np.ndarray:
+        found = {name: value.numpy() for name, value in self.explain(self.batch).items()}
+        clips = range(len(found["frame"]))
+        return np.stack([pictures.figure({name: found[name][n] for name in found}) for n in clips])
+
+    def _confusion(self, measured: Measured) -> tf.Tensor:
+        classes = self.job.workspace.records.description.classes
+        counts = np.zeros((len(classes), len(classes)), int)
+        predicted = measured["probabilities"].mean(axis=1).argmax(axis=1)
+        np.add.at(counts, (measured["label"][:, 0], predicted), 1)
+        return tf.io.decode_png(charts.confusion_chart(counts, classes), 3)

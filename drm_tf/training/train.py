@@ -1,0 +1,158 @@
+"""`drm train`: every stage of every fold, in a run folder that can be resumed."""
+
+import errno
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+import tensorflow as tf
+
+from drm_tf import config, files
+from drm_tf.errors import UserError
+from drm_tf.models.model import Model, build_model
+from drm_tf.models.pretrained import load_pretrained
+from drm_tf.runs import run as runs
+from drm_tf.runs import weights
+from drm_tf.runs.results import FoldResult
+from drm_tf.settings import Settings
+from drm_tf.training.job import Job, Workspace
+from drm_tf.training.progress import say
+from drm_tf.training.scoring import draw_clips, score_fold
+from drm_tf.training.stages import train_stages
+from drm_tf.training.takes import random_for
+from drm_tf.training.warm_start import WarmStart
+
+
+def train(
+    space: Workspace,
+    settings: Settings,
+    fold: str | None = None,
+    seed: int = 0,
+    start_from: Path | None = None,
+) -> list[FoldResult]:
+    """Trains one fold, or all that have test clips. Finished work is left as it is."""
+    description = space.records.description
+    settings = fit_to(space, settings)
+    folds = choose_folds(space, [fold] if fold else [])
+    warm = WarmStart.open(start_from) if start_from else None
+    if warm:
+        for each in folds:
+            warm.refuse_leak(space.records, each)
+    wanted = runs.describe_run(settings, seed, description, warm.digest if warm else None)
+    results = []
+    with working_in(space):
+        _refuse_other_run(space.run, wanted)
+        for each in folds:
+            finished = runs.fold_folder(space.run, each) / runs.RESULT_FILE
+            if finished.exists():
+                say(f"Fold {each} is already finished.")
+                results.append(files.read_json(finished, FoldResult))
+                continue
+            model = initial_model(space, settings, each, seed, warm)
+            # Only now, so that a run which could not start doesn't fix its settings.
+            if space.devices.is_chief and not (space.run / runs.RUN_FILE).exists():
+                files.write_bytes(space.run / "config.gin", config.to_gin(settings).encode())
+                files.write_json(space.run / runs.RUN_FILE, wanted)
+            results.append(_train_fold(Job(space, model, each, seed, f"fold-{each}"), warm))
+    return results
+
+
+def fit_to(space: Workspace, settings: Settings) -> Settings:
+    """Settles what depends on the records and the devices."""
+    description = space.records.description
+    if "second_" in str(settings.head.blocks) and not description.second_view:
+        raise UserError(
+            "This model reads a second view, and the records have none. Write them with "
+            "FLAGS=--second-view."
+        )
+    if settings.augmentation.flip is None:
+        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", " ".join(description.classes))
+        names_side = any(re.fullmatch(r"(left|right)(wards?)?", word.lower()) for word in words)
+        settings = replace(
+            settings, augmentation=replace(settings.augmentation, flip=not names_side)
+        )
+    if space.devices.workers > 1:
+        # Only the chief writes, and the others would time out while it filled a cache.
+        settings = replace(settings, training=replace(settings.training, cached_clips=0))
+    return settings
+
+
+def choose_folds(space: Workspace, asked: list[str]) -> list[str]:
+    description = space.records.description
+    for fold in asked:
+        description.fold(fold)
+    return asked or [str(number + 1) for number in range(len(description.folds))]
+
+
+def initial_model(
+    space: Workspace, settings: Settings, fold: str, seed: int, warm: WarmStart | None = None
+) -> Model:
+    classes = space.records.description.classes
+    with space.devices.strategy.scope():
+        model = build_model(settings, len(classes), int(random_for(seed, fold).integers(2**30)))
+    if warm:
+        warm.load_into(model, classes)
+    else:
+        load_pretrained(model.extractor.backbone, settings.backbone)
+    return model
+
+
+@contextmanager
+def working_in(space: Workspace) -> Iterator[None]:
+    """Holds the run folder, and explains the failures of TensorFlow that a user can mend."""
+    with files.own_folder(space.run, "run") if space.devices.is_chief else nullcontext():
+        say(f"Training on {space.devices}, in {space.run}.")
+        try:
+            yield
+        except tf.errors.ResourceExhaustedError as error:
+            if "No space left" in error.message:
+                raise OSError(errno.ENOSPC, error.message) from error
+            raise UserError(
+                "The device ran out of memory. Lower the stage's clips_per_pass, as in "
+                "GIN='finetune_stage.clips_per_pass=1', in a new RUN=. The batch stays the same."
+            ) from error
+        except tf.errors.OpError as error:
+            if "FileNotFoundError" not in error.message:
+                raise
+            raise UserError(
+                "The cache or the records were deleted during training. Rerun to go on."
+            ) from error
+
+
+def _refuse_other_run(folder: Path, wanted: runs.RunDescription) -> None:
+    if not (folder / runs.RUN_FILE).exists():
+        return
+    found = runs.Run(folder).description
+    differences = config.differences(found.settings, wanted.settings)
+    facts = {
+        "the seed": (found.seed, wanted.seed),
+        "the records' fingerprint": (found.data.fingerprint, wanted.data.fingerprint),
+        "the hash of the weights to start from": (found.started_from, wanted.started_from),
+    }
+    differences += [
+        f"{name} was {old}, is {new}" for name, (old, new) in facts.items() if old != new
+    ]
+    if differences:
+        raise UserError(
+            f"{folder} was started differently:\n  "
+            + "\n  ".join(differences)
+            + f"\nGo on with it as it was, or start a new run with RUN={folder}-2 (--run)."
+        )
+
+
+def _train_fold(job: Job, warm: WarmStart | None) -> FoldResult:
+    stages = train_stages(job, warm.digest if warm else None)
+    say(f"{job.name}: scoring and saving the model")
+    result = score_fold(job, stages, with_measures=True)
+    if warm:
+        result = replace(result, seen=tuple(sorted(warm.seen.union(result.seen))))
+    if job.workspace.devices.is_chief:
+        mistakes = draw_clips(job, [each.clip for each in result.confident_mistakes()])
+        with files.publish(runs.fold_folder(job.workspace.run, job.fold)) as folder:
+            weights.save(folder / runs.MODEL_FILE, weights.snapshot(job.model.variables()))
+            files.write_json(folder / runs.RESULT_FILE, result)
+            for rank, picture in enumerate(mistakes):
+                runs.mistake_picture(folder, rank).write_bytes(picture)
+    return result
