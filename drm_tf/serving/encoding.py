@@ -19,15 +19,19 @@ def write_video(target: Path, frames: Iterable[np.ndarray], rate: float) -> None
     first = next(frames)
     height, width = first.shape[:2]
     codec = cv2.VideoWriter.fourcc(*CODECS[target.suffix.lower()])
-    with files.publish(target) as scratch:
+    # FFmpeg would read a relative name such as `10:30/seen.mp4` as a protocol.
+    with files.publish(target.absolute()) as scratch:
         writer = cv2.VideoWriter(str(scratch), codec, rate, (width, height))
-        if not writer.isOpened():
-            raise OSError(f"Could not write {target}. Check that its folder is writable.")
         try:
+            count = 0
             for frame in chain([first], frames):
                 writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+                count += 1
         finally:
             writer.release()
+        # OpenCV raises nothing on a full disk, so the frames are counted back.
+        if sum(iter(cv2.VideoCapture(str(scratch), cv2.CAP_FFMPEG).grab, False)) != count:
+            raise OSError(f"Could not write {target}. Check its folder's permissions and space.")
 
 
 def write_gif(target: Path, frames: Iterable[np.ndarray], rate: float) -> None:
