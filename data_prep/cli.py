@@ -116,7 +116,7 @@ def _inspect(flags: argparse.Namespace) -> None:
 
     records = Records(flags.records)
     if flags.json:
-        print(json.dumps(findings(records.description), indent=2, ensure_ascii=False))
+        print(json.dumps(findings(records.description), indent=2))
     else:
         print(f"{summary(records.description)}\n\n{class_counts(records.description)}")
     sheet = flags.sheet or flags.records / CONTACT_SHEET

@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
 from operator import attrgetter
 
 import numpy as np
@@ -119,9 +120,7 @@ def _deal(clips: Sequence[Clip], grouping: Grouping, parts: int, seed: int) -> l
         if all(len(members) for _, members in splits):
             return [[clips[index] for index in members] for _, members in splits]
     # Too few clips to stratify.
-    return [
-        [clips[index] for index in np.flatnonzero(groups % parts == part)] for part in range(parts)
-    ]
+    return [list(compress(clips, groups % parts == part)) for part in range(parts)]
 
 
 def _testing(part: Sequence[Clip], clips: Sequence[Clip]) -> Fold:

@@ -28,12 +28,11 @@ def exported_stem(view: Footage, picture: Picture) -> str:
 class ImportedMasks:
     """Reads `<exported stem>.png`, or else `<recording>/<frame>.png`, from one folder."""
 
-    description = "imported label maps"
-
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():
             raise UserError(f"There is no folder {folder}. MASKS= takes a folder, or `builtin`.")
         self._folder = folder
+        self.description = f"label maps imported from the folder {folder.resolve().name!r}"
         self.key = stamp(folder)
 
     def of(self, view: Footage, pictures: Sequence[Picture]) -> list[np.ndarray]:
@@ -69,7 +68,7 @@ class ImportedMasks:
                 f"Its mask {name} is {width}x{height}, and the frame is "
                 f"{frame_width}x{frame_height}. Make the masks from these frames.",
             )
-        return to_stored_size(parts.any(axis=-1).astype(np.float32)) >= 0.5
+        return to_stored_size(np.array(parts.any(axis=-1), np.float32)) >= 0.5
 
 
 def _names(view: Footage, picture: Picture) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """What the cells of a user's CSV mean. A cell that is unclear raises `ValueError`."""
 
-import math
 import re
+import unicodedata
 from collections.abc import Mapping
 
 from data_prep.sources.table import Table
@@ -12,7 +12,7 @@ SIDES = (
     | dict.fromkeys(["validation", "val", "valid", "dev"], "validation")
     | dict.fromkeys(["test", "testing"], "test")
 )
-SECONDS = re.compile(r"\d+[.,]?\d*|[.,]\d+")
+SECONDS = re.compile(r"(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?")
 CLOCK = re.compile(r"\d+(:[0-5]?\d){1,2}([.,]\d+)?")
 MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 
@@ -25,15 +25,12 @@ def decimal_marks(table: Table) -> set[str]:
 
 
 def parse_span(cells: Mapping[str, str], marks: set[str]) -> Span:
-    times = {column: cells[column] for column in ("start", "end") if column in cells}
-    if not any(times.values()):
+    start, end = cells.get("start"), cells.get("end")
+    if not start and not end:
         return Span()
-    if not all(times.values()):
-        raise ValueError(
-            "It has only one of start and end. Give both, or neither for a whole file."
-        )
-    seconds = {column: _parse_time(column, text, marks) for column, text in times.items()}
-    span = Span(seconds.get("start", 0.0), seconds.get("end", math.inf))
+    if not start or not end:
+        raise ValueError("It has only one of start and end. Give both, or neither for all of it.")
+    span = Span(_parse_time("start", start, marks), _parse_time("end", end, marks))
     if span.end <= span.start:
         raise ValueError(f"Its end, {span.end:g} s, is not after its start, {span.start:g} s.")
     return span
@@ -52,6 +49,7 @@ def parse_side(text: str) -> str:
 
 
 def _parse_time(column: str, text: str, marks: set[str]) -> float:
+    text = unicodedata.normalize("NFKC", text)  # East Asian keyboards type wide digits and marks.
     if not SECONDS.fullmatch(text) and not CLOCK.fullmatch(text):
         raise ValueError(f"Its {column} is {text!r}. Write seconds (75.5) or mm:ss.s (01:15.5).")
     if (match := MAYBE_THOUSANDS.fullmatch(text)) and {match[1]} != marks:

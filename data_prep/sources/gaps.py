@@ -1,6 +1,5 @@
 """Background clips from the unlabelled stretches between a recording's cuts."""
 
-import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,8 +17,10 @@ def background_spans(clips: Sequence[Clip]) -> Iterator[tuple[Span, Clip]]:
 
     They are as long as the typical cut where there is room, so length gives away no label.
     """
-    lengths = [clip.view.span.end - clip.view.span.start for clip in clips]
-    typical = statistics.median([length for length in lengths if length < math.inf] or [math.inf])
+    spans = [clip.view.span for clip in clips if clip.view.span != Span()]
+    if not spans:
+        return
+    typical = statistics.median(span.end - span.start for span in spans)
     recordings = defaultdict(list)
     for clip in clips:
         recordings[clip.view.path].append(clip)

@@ -82,6 +82,8 @@ class _RowReader:
             for column in VIEW_COLUMNS
             if column in cells
         ]
+        if span != Span() and any(view.path.is_dir() for view in views):
+            raise ValueError("A folder of frames has no rate to cut it by. Leave its times empty.")
         # Two wearers' recordings of one meeting are one group, whichever comes first.
         group = tidy(cells["subject"]) if "subject" in cells else min(view.name for view in views)
         return Clip(_id(views[0]), tidy(cells["label"]), group, self.origin(row), *views)
@@ -101,6 +103,8 @@ def _check_columns(table: Table, request: Request) -> None:
     fixed += ["--folds"] if request.folds else []
     if len(fixed) > 1:
         raise UserError(f"{' and '.join(fixed)} each set the folds of {request.root}. Keep one.")
+    if ("start" in table.columns) != ("end" in table.columns):
+        raise UserError(f"{request.root} has only one of the columns `start` and `end`. Give both.")
     if request.second_view and "second_view" not in table.columns:
         raise UserError(f"--second-view needs a `second_view` column in {request.root}.")
 

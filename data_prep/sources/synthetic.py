@@ -24,7 +24,9 @@ def read_synthetic(request: Request) -> Source:
             group=clip.subject,
             origin=clip.video.relative_to(request.root).as_posix(),
             view=Footage(clip.video, clip.id, truth=clip.truth),
-            second_view=clip.second_video and Footage(clip.second_video, f"{clip.id}_second"),
+            second_view=Footage(clip.second_video, f"{clip.id}_second")
+            if clip.second_video
+            else None,
         )
         for clip in generated
     ]

@@ -16,6 +16,7 @@ COLUMNS = ("path", "label", "start", "end", "subject", "fold", "split", "second_
 DELIMITERS = ",;\t|"
 MAX_TITLE_LINES = 50
 MAX_BYTES = 100_000_000
+MISSPELLING_LIKENESS = 0.8
 
 
 @dataclass(frozen=True)
@@ -92,27 +93,27 @@ def _place_columns(path: Path, header: list[str]) -> dict[str, int]:
     names = [_letters(name) for name in header]
     places = {}
     for place, name in enumerate(names):
-        if name in known and names.count(name) > 1:
-            raise UserError(f"{path} has two `{known[name]}` columns. Keep one.")
         if name in known:
-            places[known[name]] = place
+            if places.setdefault(known[name], place) != place:
+                raise UserError(f"{path} has two `{known[name]}` columns. Keep one.")
         elif name:
+            title = header[place].strip()
             # Passing over `start time` or `subject_id` would give wrong clips or a leak.
-            for absent in sorted(known.keys() - set(names)):
-                words = re.findall(r"[^\W_]+", header[place].casefold())
-                if absent in words or _resembles(name, absent):
+            for letters, column in known.items():
+                if letters not in names and _resembles(title, letters):
                     raise UserError(
-                        f"{path} has a column {header[place].strip()!r}. If that is "
-                        f"`{known[absent]}`, name it so. If not, give it a name less like that."
+                        f"{path} has a column {title!r}. If that is `{column}`, name it so. "
+                        "If not, give it a name less like that."
                     )
-            print(f"Passing over the column {header[place].strip()!r}", file=sys.stderr)
+            print(f"Passing over the column {title!r}", file=sys.stderr)
     return places
 
 
-def _resembles(name: str, column: str) -> bool:
-    if name == "folder":
-        return False
-    return name.startswith(column) or difflib.SequenceMatcher(None, name, column).ratio() >= 0.8
+def _resembles(title: str, letters: str) -> bool:
+    """Whether a column's title holds a known name as a word, or is a misspelling of it."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", title)
+    likeness = difflib.SequenceMatcher(None, _letters(title), letters).ratio()
+    return letters in map(str.lower, words) or likeness > MISSPELLING_LIKENESS
 
 
 def _letters(name: str) -> str:

@@ -63,7 +63,7 @@ class Sample:
         chosen, positions = np.unique(indices, return_inverse=True)
         self.expected_length = expected_length
         self.pictures: list[Picture] = []
-        self.samplings = positions.reshape(indices.shape)
+        self.samplings: np.ndarray = positions.reshape(indices.shape)
         self.first = self.length = 0
         self._began = self._reached = 0.0
         self._chosen = set(chosen.tolist())

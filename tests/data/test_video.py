@@ -1,0 +1,153 @@
+import csv
+import tracemalloc
+
+import cv2
+import numpy as np
+import pytest
+
+from drm_tf.data import decoding, video
+from drm_tf.data.sampling import Sampling
+from drm_tf.data.video import Span, read_frames, sample_clip, sample_spans
+from drm_tf.errors import UserError
+from tests.stand_ins import clip_frames, frame_number, write_frames, write_video
+
+
+@pytest.fixture
+def recording(tmp_path):
+    """Ten seconds, of 100 frames."""
+    return write_video(tmp_path / "clip.avi", clip_frames(0, 100))
+
+
+@pytest.fixture
+def readings(monkeypatch):
+    paths = []
+    monkeypatch.setattr(video, "read_frames", lambda path: paths.append(path) or read_frames(path))
+    return paths
+
+
+def sampled(path, *spans, count=1):
+    samples = dict(sample_spans(path, spans, Sampling(count).indices))
+    return [samples[span] for span in spans]
+
+
+def numbers(sample):
+    return [frame_number(picture.image) for picture in sample.pictures]
+
+
+def test_frames_come_in_rgb_with_their_times(recording):
+    seconds, images = zip(*((f.seconds, f.image) for f in read_frames(recording)), strict=True)
+    np.testing.assert_array_equal(images, clip_frames(0, 100))
+    np.testing.assert_allclose(seconds, np.arange(100) / 10)
+
+
+def test_a_frame_that_was_passed_never_shows_a_later_picture(recording):
+    frames = read_frames(recording)
+    first, _ = next(frames), next(frames)
+    with pytest.raises(RuntimeError, match="before reading the next"):
+        _ = first.image
+
+
+def test_a_folder_is_read_in_natural_order_without_its_strays(tmp_path):
+    write_frames(tmp_path, clip_frames(0, 12), "{}.png")
+    for stray in (".DS_Store", "._1.png", "Thumbs.db"):
+        (tmp_path / stray).write_bytes(b"stray")
+    np.testing.assert_array_equal([f.image for f in read_frames(tmp_path)], clip_frames(0, 12))
+
+
+def test_grey_portrait_frames_become_rgb(tmp_path):
+    for number in range(2):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), np.full((40, 20), 90, np.uint8))
+    assert np.array_equal(sample_clip(tmp_path, Sampling()), np.full((1, 20, 160, 320, 3), 90))
+
+
+@pytest.mark.parametrize(
+    ("sampling", "expected"),
+    [(Sampling(), [range(3, 100, 5)]), (Sampling(2, 2), [range(0, 39, 2), range(61, 100, 2)])],
+)
+def test_a_clip_gives_the_evaluated_samplings(recording, sampling, expected):
+    found = [list(map(frame_number, frames)) for frames in sample_clip(recording, sampling)]
+    assert found == [list(window) for window in expected]
+
+
+def test_many_cuts_take_one_reading(recording, readings):
+    late, early, listed = Span(7.1, 9.1), Span(0.3, 2.3), Span(1.5, 3.5)
+    found = [numbers(sample) for sample in sampled(recording, late, early, listed)]
+    assert found == [list(range(first, first + 20)) for first in (71, 3, 15)]
+    assert len(readings) == 1
+
+
+@pytest.mark.parametrize("header", [(0, 30.0), (200, 10.0), (100, 25.0)])
+def test_a_wrong_header_costs_a_second_reading_and_changes_nothing(
+    recording, readings, monkeypatch, header
+):
+    monkeypatch.setattr(video, "stated_length", lambda path: header)
+    whole, cut = sampled(recording, Span(), Span(2, 4))
+    assert (whole.length, whole.seconds, numbers(whole)) == (100, 10, list(range(2, 100, 5)))
+    assert numbers(cut) == list(range(20, 40))
+    assert len(readings) == 2
+
+
+def test_bad_times_fail_only_their_own_cut(recording):
+    spans = Span(8, 10.3), Span(8, 12), Span(11, 12), Span(1.01, 1.02)
+    rounded_up, overrunning, beyond, empty = sampled(recording, *spans)
+    assert numbers(rounded_up) == list(range(80, 100))
+    assert overrunning.cause == beyond.cause == "Its times lie outside the recording, of 10.0 s."
+    assert "fewer than two frames" in empty.cause
+
+
+def test_the_digest_follows_the_pictures_alone(recording, tmp_path):
+    folder = write_frames(tmp_path / "frames", clip_frames(0, 100)[20:60])
+    cut, other = sampled(recording, Span(2, 6), Span(2.1, 6.1))
+    assert cut.digest == sampled(folder, Span(), count=3)[0].digest != other.digest
+
+
+def test_a_long_recording_takes_no_more_memory(tmp_path):
+    peaks = []
+    for length in (100, 3000):
+        path = write_video(tmp_path / f"{length}.mp4", clip_frames(0, length))
+        tracemalloc.start()
+        sample_clip(path, Sampling())
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.05 * peaks[0]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda path: path.unlink(), "no such file"),
+        (lambda path: path.write_bytes(b""), "is empty"),
+        (lambda path: path.write_text("not a video"), "can't be read"),
+        (lambda path: path.write_bytes(path.read_bytes()[: path.stat().st_size // 2]), "stated 10"),
+        (lambda path: write_video(path, clip_frames(0, 1)), "two or more"),
+        (lambda path: write_video(path, np.zeros((2, 8, decoding.MAX_SIDE + 8, 3), "u1")), "limit"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_cause(recording, spoil, cause):
+    spoil(recording)
+    with pytest.raises(UserError, match=f"clip.avi: .*{cause}"):
+        sample_clip(recording, Sampling())
+
+
+def test_a_picture_that_was_cut_short_is_named(tmp_path):
+    picture = write_frames(tmp_path, clip_frames(0, 3), "{}.jpg") / "2.jpg"
+    picture.write_bytes(picture.read_bytes()[:-100])
+    with pytest.raises(UserError, match=r"2\.jpg can't be decoded"):
+        sample_clip(tmp_path, Sampling())
+
+
+def test_real_videos_give_their_true_frame_counts_in_rising_time(real_data):
+    with (real_data / "videos.csv").open() as table:
+        for row in csv.DictReader(table):
+            seconds = [frame.seconds for frame in read_frames(real_data / "videos" / row["file"])]
+            assert len(seconds) == int(row["frames"]), row["file"]
+            assert seconds[0] == 0 and np.diff(seconds).min() > 0, row["file"]
+
+
+@pytest.mark.parametrize("clockwise", [0, 90, 180])
+def test_real_rotated_videos_are_turned_upright(real_data, clockwise):
+    path = real_data / f"videos/decord__video_{clockwise}.mov"
+    as_stored = cv2.VideoCapture(str(path))
+    as_stored.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
+    upright = np.rot90(as_stored.read()[1][..., ::-1], -clockwise // 90)
+    np.testing.assert_array_equal(next(frame.image for frame in read_frames(path)), upright)

@@ -1,0 +1,72 @@
+import json
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+
+from data_prep.cli import DATASETS, main
+from data_prep.sources import READERS
+from drm_tf.data.description import read_description
+from tests.stand_ins import clip_frames, write_class_folders, write_masks, write_video
+
+
+def prep(*words):
+    main([str(word) for word in words])
+
+
+def test_help_offers_every_reader_without_importing_tensorflow():
+    command = [sys.executable, "-X", "importtime", "-c", "from data_prep.cli import main; main()"]
+    result = subprocess.run([*command, "build", "--help"], capture_output=True, text=True)
+    assert ",".join(READERS) in result.stdout and tuple(READERS) == DATASETS
+    assert "tensorflow" not in result.stderr
+
+
+def test_a_mistake_ends_with_its_cause_and_remedy(tmp_path):
+    with pytest.raises(SystemExit, match=r"error: There is no .*absent.*SOURCE="):
+        prep("build", "--dataset=ut", "--source", tmp_path / "absent", "--out", tmp_path / "out")
+
+
+def test_the_exported_frames_are_exactly_those_that_need_masks(tmp_path, capsys):
+    clips, _ = write_class_folders(tmp_path, ["high five", "握手"], length=50)
+    frames, parsed = tmp_path / "frames", tmp_path / "parsed"
+    flags = ["--dataset=custom", "--source", clips]
+    prep("frames", *flags, "--out", frames, "--samplings=2")
+    prep("frames", *flags, "--out", frames, "--samplings=1")
+    assert "NUM_STEPS = 120" in capsys.readouterr().out
+    listed = [frames / line[1:] for line in (frames / "list.txt").read_text().split()]
+    assert listed == sorted((frames / "images").iterdir()) and len(listed) == 6 * 20
+
+    parsed.mkdir()
+    for path in listed:
+        square = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) > 220
+        cv2.imwrite(str(parsed / f"{path.stem}.png"), square.astype(np.uint8))
+    prep("build", *flags, "--masks", parsed, "--out", tmp_path / "records", "--samplings=1")
+    assert [clip.empty_masks for clip in read_description(tmp_path / "records").clips] == [0] * 6
+
+
+def test_inspect_points_out_doubtful_clips_and_draws_the_masks(tmp_path, capsys):
+    clips, masks = write_class_folders(tmp_path)
+    write_video(clips / "nod/1.avi", clip_frames(1, 8))
+    write_video(clips / "wave/1.avi", clip_frames(2, 48), rate=2)
+    write_masks(masks / "wave/1", 48)
+    for path in (masks / "wave/2").iterdir():
+        cv2.imwrite(str(path), np.zeros((32, 64), np.uint8))
+    out = tmp_path / "records"
+    prep("build", "--dataset=custom", "--source", clips, "--masks", masks, "--out", out)
+    assert "1 clip(s) have under 20 frames, and repeat some: nod/1" in capsys.readouterr().out
+
+    prep("inspect", out, "--json")
+    found = json.loads(capsys.readouterr().out)
+    doubtful = [found[key] for key in ("short", "far_apart", "empty_masks")]
+    assert doubtful == [["nod/1"], ["wave/1"], ["wave/2"]]
+    assert found["clips"][0].items() >= {"id": "nod/1", "label": "nod", "frames": 8}.items()
+    assert [len(fold["test"]) for fold in found["folds"]] == [2, 2, 2]
+
+    prep("inspect", out)
+    counts = capsys.readouterr().out.splitlines()[-1].split()
+    assert counts[0] == "wave" and [cell[-1] for cell in counts[1:]] == ["1", "1", "1", "0"]
+    rows = np.split(cv2.imread(str(out / "contact-sheet.png")), 6)
+    square_is_tinted = [row[100, 40, 0] < 200 for row in rows]
+    assert square_is_tinted == [True, True, True, True, False, True]

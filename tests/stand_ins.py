@@ -1,0 +1,89 @@
+"""Tiny clips that stand in for real ones: a white square that moves over a textured scene."""
+
+import cv2
+import numpy as np
+
+from data_prep.sources.benchmarks import PEV_CLASSES, PEV_FOLDS
+
+WIDTH, HEIGHT = 64, 32
+RATE = 10
+CODECS = {".mp4": "mp4v", ".avi": "FFV1"}
+
+
+def clip_masks(length=24):
+    """Where the square is: bool `[length, 32, 64]`."""
+    masks = np.zeros((length, HEIGHT, WIDTH), bool)
+    for number, mask in enumerate(masks):
+        left = 2 * number % (WIDTH - 16)
+        mask[8:24, left : left + 16] = True
+    return masks
+
+
+def clip_frames(seed, length=24):
+    """RGB frames whose scene depends on `seed`, and which each show their own number."""
+    coarse = np.random.default_rng(seed).integers(0, 160, (4, 8, 3), dtype=np.uint8)
+    scene = cv2.resize(coarse, (WIDTH, HEIGHT))
+    frames = np.where(clip_masks(length)[..., None], np.uint8(255), scene)
+    frames[:, -6:] = (np.arange(length) % 256)[:, None, None, None]
+    return frames
+
+
+def frame_number(image):
+    """Reads the number back from a frame of a lossless clip, at any size."""
+    return round(float(image[-2:].mean()))
+
+
+def write_video(path, frames, rate=RATE):
+    """Writes RGB frames. An `.avi` is lossless, and an `.mp4` is not."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    codec = cv2.VideoWriter.fourcc(*CODECS[path.suffix.lower()])
+    writer = cv2.VideoWriter(str(path), codec, rate, frames[0].shape[1::-1])
+    for frame in frames:
+        writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+    writer.release()
+    return path
+
+
+def write_frames(folder, frames, name="frame{:06d}.png"):
+    """Writes RGB frames as pictures numbered from 1."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, frame in enumerate(frames, 1):
+        cv2.imwrite(str(folder / name.format(number)), cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+    return folder
+
+
+def write_masks(folder, length=24):
+    """Writes the square as JPPNet would: one channel, with a small part id on the person."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, mask in enumerate(clip_masks(length), 1):
+        cv2.imwrite(str(folder / f"frame{number:06d}.png"), mask.astype(np.uint8) * 5)
+
+
+def write_class_folders(folder, classes=("nod", "wave"), clips=3, length=24):
+    """Writes `folder/clips/<class>/<n>.avi` and their masks. Returns the two folders."""
+    for index, label in enumerate(classes):
+        for number in range(1, clips + 1):
+            frames = clip_frames([index, number], length)
+            write_video(folder / "clips" / label / f"{number}.avi", frames)
+            write_masks(folder / "masks" / label / str(number), length)
+    return folder / "clips", folder / "masks"
+
+
+def write_pev(folder, clips=24):
+    """Writes both views of PEV-named clips, with `lists/` for three folds and `parsing/`."""
+    lines = []
+    for number in range(clips):
+        for index, view in enumerate("fs"):
+            write_video(
+                folder / "videos" / f"{number:05d}_{view}.mp4", clip_frames([number, index])
+            )
+        write_masks(folder / "parsing" / f"{number:05d}_f")
+        lines.append(f"{number:05d}_f {number // PEV_FOLDS % len(PEV_CLASSES)}")
+    lists = folder / "lists" / "PEV"
+    lists.mkdir(parents=True, exist_ok=True)
+    for fold in range(PEV_FOLDS):
+        test = lines[fold::PEV_FOLDS]
+        train = [line for line in lines if line not in test]
+        (lists / f"testlist{fold + 1}.txt").write_text("\n".join(test))
+        (lists / f"trainlist{fold + 1}.txt").write_text("\n".join(train))
+    return folder
