@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from data_prep.clips import MAX_CLIPS, check_count
 from drm_tf import files
-from drm_tf.data.decoding import PICTURE_SUFFIXES, visible
+from drm_tf.data.decoding import PICTURE_SUFFIXES, check_name, visible
 from drm_tf.errors import UserError
 
 VIDEO_SUFFIXES = frozenset(
@@ -27,6 +27,8 @@ def find_recordings(root: Path, leave_out: Iterable[Path | None]) -> list[Path]:
     closed = {folder.resolve() for folder in leave_out if folder}
     found = list(islice(_walk(root, closed, passed_over), MAX_CLIPS + 1))
     check_count(len(found), root)
+    for path in found:
+        check_name(path)
     if passed_over:
         kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(passed_over.items()))
         print(f"Passing over files that are not videos: {kinds}", file=sys.stderr)

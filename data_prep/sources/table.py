@@ -91,7 +91,7 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
 def _place_columns(path: Path, header: list[str]) -> dict[str, int]:
     known = {_letters(column): column for column in COLUMNS}
     names = [_letters(name) for name in header]
-    places = {}
+    places: dict[str, int] = {}
     for place, name in enumerate(names):
         if name in known:
             if places.setdefault(known[name], place) != place:

@@ -17,6 +17,7 @@ from drm_tf.errors import UserError
 PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 ASSUMED_RATE = 30.0
 MAX_SIDE = 10_000
+UNDECODED = -1
 # Whole files with odd headers decode to over 80% of their stated duration.
 MIN_DECODED_SHARE = 0.7
 
@@ -69,6 +70,26 @@ def stated_length(path: Path) -> tuple[int, float]:
         return len(_pictures(path)), ASSUMED_RATE
     with _opened(path) as capture:
         return _header(capture)
+
+
+def expected_times(path: Path) -> np.ndarray:
+    """Each frame's time by the container's packets, which are quick to read and seldom wrong."""
+    if path.is_dir():
+        return np.arange(len(_pictures(path))) / ASSUMED_RATE
+    stamps = []
+    with _opened(path) as capture:
+        capture.set(cv2.CAP_PROP_FORMAT, UNDECODED)
+        while capture.grab():
+            stamps.append(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+    return np.sort(stamps) - min(stamps, default=0)
+
+
+def check_name(path: Path) -> None:
+    """Refuses a name that isn't valid text, which would crash OpenCV."""
+    try:
+        str(path).encode()
+    except UnicodeEncodeError:
+        raise VideoError(path, "Its name, or its folder's, is not UTF-8. Rename it.") from None
 
 
 def visible(folder: Path) -> list[Path]:
@@ -140,6 +161,7 @@ def _opened(path: Path) -> Iterator[cv2.VideoCapture]:
         raise VideoError(path, "There is no such file. Check its name and folder.")
     if path.stat().st_size == 0:
         raise VideoError(path, "The file is empty. Copy it again.")
+    check_name(path.absolute())
     # FFmpeg would read a relative name such as `10:30.mp4` as a protocol.
     capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
     try:

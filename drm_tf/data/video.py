@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from drm_tf.data.decoding import Frame, VideoError, read_frames, stated_length
+from drm_tf.data.decoding import Frame, VideoError, expected_times, read_frames
 from drm_tf.data.sampling import Sampling, to_stored_size
 
 __all__ = ["Frame", "Picture", "Sample", "Span", "read_frames", "sample_clip", "sample_spans"]
@@ -32,10 +32,11 @@ class Span:
     def place_of(self, frame: Frame) -> float:
         return frame.number if self.in_frames else frame.seconds + TIME_ROUNDING
 
-    def expected_length(self, stated_count: int, rate: float) -> int:
-        bounds = np.array([self.start, self.end])
-        numbers = bounds if self.in_frames else np.ceil((bounds - TIME_ROUNDING) * rate)
-        first, stop = numbers.clip(0, stated_count)
+    def length_among(self, times: np.ndarray) -> int:
+        """How many frames it holds of a recording whose frames have these times."""
+        if self.in_frames:
+            return len(times[int(self.start) : int(min(self.end, len(times)))])
+        first, stop = np.searchsorted(times, np.array([self.start, self.end]) - TIME_ROUNDING)
         return int(stop - first)
 
 
@@ -110,7 +111,7 @@ def sample_spans(
     """Yields each span's sample, or what is wrong with it, as soon as the span has gone past.
 
     Which frames to keep depends on a span's length, which is known only at its end. So lengths
-    are taken from the header, and the recording is read a second time only if that was wrong.
+    are taken from the container, and the recording is decoded again only if they were wrong.
 
     Args:
         indices: The frames to keep of a span with this many.
@@ -118,8 +119,8 @@ def sample_spans(
     """
     lengths = dict.fromkeys(spans, 0)
     try:
-        header = stated_length(path)
-        lengths = {span: span.expected_length(*header) for span in lengths}
+        times = expected_times(path)
+        lengths = {span: span.length_among(times) for span in lengths}
         for _ in range(2):
             for span, sample in _read_once(path, dict(lengths), indices, convert):
                 if isinstance(sample, Sample) and sample.length != sample.expected_length:

@@ -1,4 +1,5 @@
 import csv
+import os
 import tracemalloc
 
 import cv2
@@ -76,15 +77,21 @@ def test_many_cuts_take_one_reading(recording, readings):
     assert len(readings) == 1
 
 
-@pytest.mark.parametrize("header", [(0, 30.0), (200, 10.0), (100, 25.0)])
-def test_a_wrong_header_costs_a_second_reading_and_changes_nothing(
-    recording, readings, monkeypatch, header
+@pytest.mark.parametrize("times", [np.empty(0), np.arange(200) / 10, np.arange(100) / 25])
+def test_a_wrong_container_costs_a_second_reading_and_changes_nothing(
+    recording, readings, monkeypatch, times
 ):
-    monkeypatch.setattr(video, "stated_length", lambda path: header)
+    monkeypatch.setattr(video, "expected_times", lambda path: times)
     whole, cut = sampled(recording, Span(), Span(2, 4))
     assert (whole.length, whole.seconds, numbers(whole)) == (100, 10, list(range(2, 100, 5)))
     assert numbers(cut) == list(range(20, 40))
     assert len(readings) == 2
+
+
+def test_a_span_in_frames_stops_at_its_end_or_the_recordings(recording, readings):
+    inner, outer = sampled(recording, Span(5, 25, in_frames=True), Span(80, 102, in_frames=True))
+    assert (numbers(inner), numbers(outer)) == (list(range(5, 25)), list(range(80, 100)))
+    assert len(readings) == 1
 
 
 def test_bad_times_fail_only_their_own_cut(recording):
@@ -129,6 +136,12 @@ def test_a_bad_file_is_named_with_its_cause(recording, spoil, cause):
         sample_clip(recording, Sampling())
 
 
+def test_a_name_in_another_encoding_is_refused(recording):
+    renamed = recording.rename(recording.with_name(os.fsdecode(b"caf\xe9.avi")))
+    with pytest.raises(UserError, match="not UTF-8"):
+        sample_clip(renamed, Sampling())
+
+
 def test_a_picture_that_was_cut_short_is_named(tmp_path):
     picture = write_frames(tmp_path, clip_frames(0, 3), "{}.jpg") / "2.jpg"
     picture.write_bytes(picture.read_bytes()[:-100])
@@ -142,6 +155,11 @@ def test_real_videos_give_their_true_frame_counts_in_rising_time(real_data):
             seconds = [frame.seconds for frame in read_frames(real_data / "videos" / row["file"])]
             assert len(seconds) == int(row["frames"]), row["file"]
             assert seconds[0] == 0 and np.diff(seconds).min() > 0, row["file"]
+
+
+def test_a_real_variable_rate_video_takes_one_reading(real_data, readings):
+    sampled(real_data / "videos/torchcodec__var_fps_video.mp4", Span(), Span(3.2, 8.9))
+    assert len(readings) == 1
 
 
 @pytest.mark.parametrize("clockwise", [0, 90, 180])
