@@ -77,7 +77,11 @@ def split(clips: Sequence[Clip], plan: Plan, seed: int) -> tuple[tuple[Fold, ...
                 f"Fold {number} has {len(fold.train)} clip(s) to train on and {len(fold.test)} to "
                 "test on, and needs at least two and one. Add clips, or change the folds."
             )
-    *folds, final = (_with_validation(fold, clips, seed) for fold in (*folds, _testing([], clips)))
+    # With one seed for all, most folds would hold out the same groups.
+    *folds, final = (
+        _with_validation(fold, clips, seed + number)
+        for number, fold in enumerate((*folds, _testing([], clips)))
+    )
     return tuple(folds), final
 
 

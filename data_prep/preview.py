@@ -42,7 +42,8 @@ def _chosen(description: Description) -> list[ClipEntry]:
     return sorted(in_turn[: max(ROWS, len(by_class))], key=lambda clip: (clip.label, clip.id))
 
 
-@tf.function(autograph=False)
 def _decode(serialized: tf.Tensor, sampling: int) -> tuple[tf.Tensor, tf.Tensor]:
-    clip = parse(serialized, tf.constant(sampling), tf.constant(SHOWN_FRAMES))
+    clip = parse(
+        serialized, tf.constant(sampling), tf.constant(SHOWN_FRAMES), ["frames", "reference_masks"]
+    )
     return clip["frames"], clip["reference_masks"]

@@ -1,6 +1,7 @@
 """Gin in, frozen dataclasses out."""
 
 import dataclasses
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,6 +31,8 @@ def load_settings(
     if preset and preset not in presets:
         raise UserError(f"There is no preset {preset!r}. Choose from {', '.join(presets)}.")
     gin.clear_config()
+    # Gin logs an error for each place where it doesn't find an included file.
+    logging.disable(logging.ERROR)
     try:
         for path in (GIN_FOLDER / "base.gin", *([presets[preset]] if preset else []), *files):
             # The shipped files can be named as `variants/ego.gin` from anywhere.
@@ -47,6 +50,8 @@ def load_settings(
             f"Bad setting: {cause}\n{GIN_FOLDER.resolve() / 'base.gin'} lists every name. "
             "Text values need quotes."
         ) from error
+    finally:
+        logging.disable(logging.NOTSET)
     _check(settings)
     return settings
 
@@ -85,6 +90,8 @@ def _check(settings: Settings) -> None:
         )
     if interactive and len(settings.head.blocks) == 1 and settings.head.relation:
         raise UserError("head.relation needs two head.blocks.")
+    if settings.head.pool_with_reference and settings.head.reads_second_view:
+        raise UserError("head.pool_with_reference can't serve a second view, which has no masks.")
     if not any("head" in stage.trains for stage in settings.stages.values()):
         raise UserError("No stage in training.stages trains the head. Add 'interaction'.")
     for name, stage in settings.stages.items():

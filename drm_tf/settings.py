@@ -12,6 +12,8 @@ Share = Annotated[float, Meta(ge=0, lt=1)]
 Factor = Annotated[float, Meta(gt=0, le=1)]
 Stride = Literal[2, 4, 8, 16]
 
+SECOND_VIEW = "second_"
+
 Module = Literal["backbone", "attention", "motion", "head"]
 Term = Literal["classification", "segmentation", "reconstruction", "smoothness"]
 Part = Literal[
@@ -74,6 +76,10 @@ class Head:
     dropout: Share
     feature_dropout: Share
     pool_with_reference: bool
+
+    @property
+    def reads_second_view(self) -> bool:
+        return any(part.startswith(SECOND_VIEW) for block in self.blocks for part in block)
 
 
 @dataclass(frozen=True)

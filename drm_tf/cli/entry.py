@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import io
 import os
 import sys
 import tempfile
@@ -25,6 +26,9 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> N
     flags = parser.parse_args(argv)
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A class name may have letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         flags.command(flags)
     except UserError as error:

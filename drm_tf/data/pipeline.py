@@ -74,7 +74,9 @@ def load_takes(
         }
         if not entries:
             return ready
-        clip = parse(stored["record"], stored["sampling"], stored["start"] + tf.range(frames))
+        sources = ["frames" if name == "flow_stacks" else name for name in entries]
+        window = stored["start"] + tf.range(frames)
+        clip = parse(stored["record"], stored["sampling"], window, sources)
         return ready | {name: _prepare(name, clip, stored["distortion"], size) for name in entries}
 
     signature = tf.nest.map_structure(

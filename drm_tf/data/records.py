@@ -58,13 +58,14 @@ def serialize(clip: ClipRecord) -> bytes:
     return example.SerializeToString(deterministic=True)
 
 
-def parse(serialized: tf.Tensor, sampling: tf.Tensor, window: tf.Tensor) -> dict[str, tf.Tensor]:
+def parse(
+    serialized: tf.Tensor, sampling: tf.Tensor, window: tf.Tensor, entries: Iterable[str]
+) -> dict[str, tf.Tensor]:
     """Decodes only the frames at positions `window` (0 to 19) of one sampling.
 
-    Returns:
-        uint8 `frames`, `second_frames` `[time, 160, 320, 3]` and `reference_masks`
-        `[time, 160, 320, 1]`, and `camera_poses` `[time, 2, 3]`. A graph that doesn't use an
-        entry neither decodes it nor needs it to be stored.
+    Args:
+        entries: Any of uint8 `frames` and `second_frames` `[time, 160, 320, 3]`, uint8
+            `reference_masks` `[time, 160, 320, 1]`, and `camera_poses` `[time, 2, 3]`.
     """
     context, pictures = tf.io.parse_single_sequence_example(
         serialized,
@@ -86,12 +87,13 @@ def parse(serialized: tf.Tensor, sampling: tf.Tensor, window: tf.Tensor) -> dict
         ]
         return tf.ensure_shape(tf.stack(decoded), [None, STORED_HEIGHT, STORED_WIDTH, channels])
 
-    return {
-        "frames": decode(IMAGES, 3),
-        "second_frames": decode(SECOND_IMAGES, 3),
-        "reference_masks": decode(MASKS, 1),
-        "camera_poses": tf.gather(tf.reshape(context[CAMERA_POSES], [-1, 2, 3]), positions),
+    readers = {
+        "frames": lambda: decode(IMAGES, 3),
+        "second_frames": lambda: decode(SECOND_IMAGES, 3),
+        "reference_masks": lambda: decode(MASKS, 1),
+        "camera_poses": lambda: tf.gather(tf.reshape(context[CAMERA_POSES], [-1, 2, 3]), positions),
     }
+    return {name: readers[name]() for name in entries}
 
 
 def write_shard(path: Path, examples: Iterable[bytes]) -> list[tuple[int, int]]:

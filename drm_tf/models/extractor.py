@@ -12,9 +12,9 @@ from drm_tf.layers.attention import DEEPEST_STRIDE
 from drm_tf.layers.correlation import normalize_features
 from drm_tf.layers.maps import Tensor, masked_mean, shrink
 from drm_tf.models.backbone import ResNet, normalize_frames
+from drm_tf.settings import SECOND_VIEW
 
 PARTS = ("global_appearance", "global_motion", "local_appearance", "local_motion")
-SECOND_VIEW = "second_"
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from drm_tf.layers.attention import DEEPEST_STRIDE
 from drm_tf.layers.maps import Tensor, any_map
 from drm_tf.models import baselines
 from drm_tf.models.backbone import ARCHITECTURES, ResNet
-from drm_tf.models.extractor import PARTS, SECOND_VIEW, Extractor, Intermediates
+from drm_tf.models.extractor import PARTS, Extractor, Intermediates
 from drm_tf.models.heads import Head, InteractiveHead
-from drm_tf.settings import Settings
+from drm_tf.settings import SECOND_VIEW, Settings
 
 # In the order of the data's flow. Each name is also a section of the settings.
 MODULES = ("backbone", "attention", "motion", "head")
@@ -53,8 +53,7 @@ class Model:
 
     @property
     def view_prefixes(self) -> tuple[str, ...]:
-        paired = any(name.startswith(SECOND_VIEW) for name in self.head.sizes)
-        return ("", SECOND_VIEW) if paired else ("",)
+        return ("", SECOND_VIEW) if self.settings.head.reads_second_view else ("",)
 
 
 def build_model(settings: Settings, classes: int, seed: int = 0) -> Model:

@@ -62,13 +62,12 @@ class ExportedModel:
 
 
 def _find_version(folder: Path) -> Path:
-    """The folder itself if it is a SavedModel, or else the highest version in it."""
-    if (folder / tf.saved_model.SAVED_MODEL_FILENAME_PB).is_file():
-        return folder
-    versions = [path for path in folder.glob("*/") if path.name.isdecimal()]
-    if not versions:
+    """The highest version in the folder, or else the folder itself if it is a SavedModel."""
+    if versions := [path for path in folder.glob("*/") if path.name.isdecimal()]:
+        return max(versions, key=lambda path: int(path.name))
+    if not (folder / tf.saved_model.SAVED_MODEL_FILENAME_PB).is_file():
         raise UserError(
             f"There is no exported model in {folder}. Write one with `make export` or "
             "`drm export`, and give that folder."
         )
-    return max(versions, key=lambda path: int(path.name))
+    return folder

@@ -32,7 +32,7 @@ class Feed:
     records: Records
     model: Model
     entries: tuple[str, ...]
-    cache: Cache | None = None
+    caches: Sequence[Cache] = ()
     class_weights: Sequence[float] = ()
 
     def load(
@@ -41,7 +41,9 @@ class Feed:
         """With class weights, the batches are for training, and bring the noise for dropout."""
 
         def extras(take: Take) -> dict[str, np.ndarray]:
-            arrays = self.cache.read(take, frames) if self.cache else {}
+            arrays: dict[str, np.ndarray] = {}
+            for cache in self.caches:
+                arrays |= cache.read(take, frames)
             if self.class_weights:
                 weight = self.class_weights[self.records.clips[take.clip].label]
                 random = np.random.default_rng(take.seed)
@@ -77,22 +79,24 @@ def cached_feed(
     plain = plain_feed(records, model)
     if not model.settings.training.cached_clips or "backbone" in trained:
         return plain
-    maps = _maps_cache(records, model, folder)
+    maps = [_maps_cache(records, model, folder, prefix) for prefix in model.view_prefixes]
     masks = ("reference_masks",) if model.extractor.pool_with_reference else ()
-    from_maps = replace(plain, cache=maps, entries=plain.entries if reads_pictures else masks)
+    from_maps = replace(plain, caches=maps, entries=plain.entries if reads_pictures else masks)
     if reads_pictures or set(trained) - {"head"}:
-        _fill(maps, plain, takes)
+        for each in maps:
+            _fill(each, plain, takes)
         return from_maps
-    vectors = _vectors_cache(model, maps)
-    _fill(maps, plain, vectors.missing(takes))
-    _fill(vectors, from_maps, takes)
-    return replace(plain, cache=vectors, entries=())
+    vectors = [_vectors_cache(model, *each) for each in zip(maps, model.view_prefixes, strict=True)]
+    for view_maps, view_vectors in zip(maps, vectors, strict=True):
+        _fill(view_maps, plain, view_vectors.missing(takes))
+        _fill(view_vectors, replace(from_maps, caches=[view_maps]), takes)
+    return replace(plain, caches=vectors, entries=())
 
 
-def _maps_cache(records: Records, model: Model, folder: Path) -> Cache:
+def _maps_cache(records: Records, model: Model, folder: Path, prefix: str) -> Cache:
     settings = model.settings
     own = ("deep_map",) if settings.input.optical_flow else ("deep_map", "correlation")
-    names = tuple(prefix + name for prefix in model.view_prefixes for name in own)
+    names = tuple(prefix + name for name in own)
     key = files.fingerprint(
         CACHE_VERSION,
         [shard.sha256 for shard in records.description.shards],
@@ -106,12 +110,12 @@ def _maps_cache(records: Records, model: Model, folder: Path) -> Cache:
     return Cache(folder / f"maps-{key}", names)
 
 
-def _vectors_cache(model: Model, maps: Cache) -> Cache:
+def _vectors_cache(model: Model, maps: Cache, prefix: str) -> Cache:
     if model.is_baseline:
         names = tuple(model.head.sizes)
         return Cache(maps.folder.with_name(f"vectors-{files.fingerprint(maps.folder.name)}"), names)
     # All four parts, so that heads which read different ones share the files.
-    names = tuple(prefix + name for prefix in model.view_prefixes for name in PARTS)
+    names = tuple(prefix + name for name in PARTS)
     key = files.fingerprint(
         maps.folder.name,
         weights.digest(model.variables(["attention", "motion"])),

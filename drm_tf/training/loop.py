@@ -53,7 +53,7 @@ class StageLoop:
         self.summaries = Summaries(job, name, stage)
 
     def run(self) -> Progress:
-        """Leaves the model with the weights that validated best, which may be those it came with."""
+        """Leaves the model with the weights that validated best, perhaps those it came with."""
         self._clock = time.monotonic()
         if self.state.path.exists():
             self.state.restore()

@@ -62,7 +62,7 @@ def train(
 def fit_to(space: Workspace, settings: Settings) -> Settings:
     """Settles what depends on the records and the devices."""
     description = space.records.description
-    if "second_" in str(settings.head.blocks) and not description.second_view:
+    if settings.head.reads_second_view and not description.second_view:
         raise UserError(
             "This model reads a second view, and the records have none. Write them with "
             "FLAGS=--second-view."

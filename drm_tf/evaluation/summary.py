@@ -1,0 +1,115 @@
+"""`drm evaluate`: a run's test scores, with what is needed to judge them."""
+
+from dataclasses import dataclass
+
+from drm_tf.errors import UserError
+from drm_tf.evaluation import statistics
+from drm_tf.runs.results import FoldResult
+from drm_tf.runs.run import Run
+
+
+@dataclass(frozen=True)
+class FoldSummary:
+    """Errors are means: of intensity in [-1, 1], and of the camera's motion in input pixels."""
+
+    fold: int
+    accuracy: float
+    test_clips: int
+    training_clips: int
+    last_stage_kept: str
+    predictions: dict[str, str]
+    mask_iou: float | None = None
+    reconstruction_error: float | None = None
+    reconstruction_error_of_no_motion: float | None = None
+    camera_error: float | None = None
+    camera_error_of_no_motion: float | None = None
+
+    def __str__(self) -> str:
+        lines = [
+            f"Fold {self.fold}: accuracy {self.accuracy:.1%} on {self.test_clips} clips, trained "
+            f"on {self.training_clips}, last stage kept: {self.last_stage_kept}"
+        ]
+        if self.mask_iou is not None:
+            lines.append(
+                f"  mask IoU {self.mask_iou:.3f}, reconstruction error "
+                f"{self.reconstruction_error:.4f} (no motion: "
+                f"{self.reconstruction_error_of_no_motion:.4f})"
+            )
+        if self.camera_error is not None:
+            lines.append(
+                f"  camera-motion error {self.camera_error:.2f} px (no motion: "
+                f"{self.camera_error_of_no_motion:.2f} px)"
+            )
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Summary:
+    accuracy: float
+    spread: float | None
+    interval: tuple[float, float]
+    mean_class_accuracy: float
+    majority_class_accuracy: float
+    folds_finished: int
+    folds_in_all: int
+    mask_source: str
+    caveats: tuple[str, ...]
+    folds: tuple[FoldSummary, ...]
+
+    @property
+    def headline(self) -> str:
+        low, high = self.interval
+        return (
+            f"accuracy {self.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}) over "
+            f"{self.folds_finished} of {self.folds_in_all} folds"
+        )
+
+    def __str__(self) -> str:
+        lines = [
+            *map(str, self.folds),
+            f"Mean {self.headline}",
+            f"Mean class accuracy {self.mean_class_accuracy:.1%}; always naming the majority "
+            f"class scores {self.majority_class_accuracy:.1%}",
+            f"Masks: {self.mask_source}",
+            *(f"Note: {caveat}" for caveat in self.caveats),
+        ]
+        return "\n".join(lines)
+
+
+def tested_folds(run: Run) -> list[FoldResult]:
+    """The finished folds that have test clips, which the final model doesn't."""
+    return [result for fold in run.finished_folds() if (result := run.result(fold)).predictions]
+
+
+def summarize(run: Run) -> Summary:
+    results, data = tested_folds(run), run.description.data
+    if not results:
+        raise UserError(
+            f"{run.folder} has no finished fold with test clips. Run `make train`, for all folds "
+            "or with FOLD=1."
+        )
+    folds = tuple(
+        FoldSummary(
+            int(result.fold),
+            result.accuracy,
+            len(result.predictions),
+            result.training_clips,
+            result.last_stage_kept,
+            {each.clip: data.classes[each.predicted] for each in result.predictions},
+            **result.measures,
+        )
+        for result in results
+    )
+    overall = statistics.accuracy(results)
+    return Summary(
+        overall.mean,
+        overall.spread,
+        overall.interval,
+        overall.mean_class,
+        overall.majority,
+        len(folds),
+        data.folds,
+        data.mask_source,
+        data.caveats,
+        folds,
+    )

@@ -1,0 +1,120 @@
+"""The rows of the paper's tables, and the figures that it prints for them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from drm_tf.config import GIN_FOLDER, load_settings
+from drm_tf.errors import UserError
+from drm_tf.settings import Settings
+
+FULL = "full"
+# Rows that average the probabilities of others, and train nothing themselves.
+FUSED = {"two_stream": ("two_stream_rgb", "two_stream_flow")}
+PAPER_COLUMNS = {"pev": "PEV", "nus_hh": "NUS h-h", "nus": "NUS", "jpl": "JPL"}
+
+
+@dataclass(frozen=True)
+class Row:
+    """`name` is a file in gin/variants, or None for other people's work, which is only quoted.
+
+    `paper` holds the accuracies in the order of `PAPER_COLUMNS`.
+    """
+
+    name: str | None
+    title: str
+    paper: tuple[float | None, ...] = ()
+
+
+TITLES = {
+    "table1": "Table 1: other methods",
+    "table2": "Table 2: relation modelling",
+    "table3": "Table 3: appearance alone",
+    "table4": "Table 4: motion alone",
+    "attention": "Section 5.4.2: the attention module",
+}
+
+TABLES = {
+    "table1": (
+        Row(None, "RMF", (None, None, None, 86.0)),
+        Row(None, "Ryoo and Matthies", (None, None, None, 89.6)),
+        Row(None, "Narayan et al.", (None, 74.8, 77.9, 96.7)),
+        Row(None, "Yonetani et al., one view", (60.4, None, None, 75.0)),
+        Row(None, "convLSTM, raw frames", (None, None, 69.4, 70.6)),
+        Row(None, "convLSTM, frame differences", (None, None, 70.0, 90.1)),
+        Row("lrcn", "LRCN", (45.3, 65.4, 70.6, 78.5)),
+        Row("trn", "TRN", (49.3, 66.7, 74.7, 84.2)),
+        Row("two_stream", "Two-stream", (58.5, 78.6, 80.6, 93.4)),
+        Row(FULL, "Full model", (64.2, 80.2, 81.8, 98.4)),
+        Row(None, "Yonetani et al., two views", (69.2,)),
+        Row("two_view", "Full model, two views", (69.7,)),
+    ),
+    "table2": (
+        Row("ego", "Ego", (55.2, 67.9)),
+        Row("exo", "Exo", (53.1, 76.1)),
+        Row("concat", "Concat", (60.8, 77.9)),
+        Row("symmetrical", "Symmetrical blocks", (62.7, 78.1)),
+        Row("relation", "Relation branch", (63.0, 79.0)),
+        Row(FULL, "Both", (64.2, 80.2)),
+    ),
+    "table3": (
+        Row("two_stream_rgb", "Two-stream, RGB", (40.7, 63.8)),
+        Row("global_appearance", "Global appearance", (40.7, 63.8)),
+        Row("local_appearance", "Local appearance", (43.2, 65.1)),
+        Row("concat_appearance", "Concat", (44.2, 66.8)),
+        Row("interaction_appearance", "Interaction", (45.9, 68.2)),
+    ),
+    "table4": (
+        Row("two_stream_flow", "Two-stream, flow", (54.0, 73.2)),
+        Row("global_motion", "Global motion", (51.9, 52.3)),
+        Row("local_motion", "Local motion", (51.0, 69.6)),
+        Row("concat_motion", "Concat", (53.2, 73.4)),
+        Row("interaction_motion", "Interaction", (56.6, 75.0)),
+    ),
+    "attention": (
+        Row("local_appearance", "Learned masks", (43.2, 65.1)),
+        Row("reference_masks", "Reference masks"),
+        Row("no_segmentation", "No segmentation loss"),
+    ),
+}
+
+# Table 5, which calls them FLOPs.
+PAPER_COSTS = {
+    "concat": 8.4971e10,
+    "symmetrical": 8.4974e10,
+    "relation": 8.4982e10,
+    FULL: 8.4984e10,
+}
+
+
+def choose_rows(asked: Sequence[str] | None = None) -> list[str]:
+    """The variants to train for these rows and tables (default: all), the full model first."""
+    groups = {table: [row.name for row in rows if row.name] for table, rows in TABLES.items()}
+    known = list(dict.fromkeys(name for names in groups.values() for name in names))
+    groups["table5"] = list(PAPER_COSTS)
+    if unknown := [name for name in asked or () if name not in (*groups, *known)]:
+        raise UserError(
+            f"There is no row {unknown[0]!r}. Choose from {', '.join([*groups, *known])}."
+        )
+    names = [name for each in asked or known for name in groups.get(each, [each])]
+    variants = dict.fromkeys(part for name in names for part in FUSED.get(name, [name]))
+    return sorted(variants, key=lambda name: name != FULL)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What all the rows of one set of tables have in common."""
+
+    preset: str | None
+    files: Sequence[Path]
+    bindings: Sequence[str]
+    finetune: bool
+
+    def settings(self, row: str) -> Settings:
+        """The row's file comes last, so that no binding can turn one row into another."""
+        variant = (GIN_FOLDER / "variants" / f"{row}.gin").read_text(encoding="utf-8")
+        settings = load_settings(self.preset, self.files, [*self.bindings, variant])
+        if self.finetune or settings.head.kind != "interactive":
+            return settings
+        stages = tuple(name for name in settings.training.stages if name != "finetune")
+        return replace(settings, training=replace(settings.training, stages=stages))

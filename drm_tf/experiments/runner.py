@@ -1,0 +1,109 @@
+"""`drm tables`: trains the rows that are missing, then writes the tables."""
+
+import gc
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from natsort import natsorted
+
+from drm_tf import files
+from drm_tf.data.description import FINAL
+from drm_tf.errors import UserError
+from drm_tf.evaluation.cost import multiply_adds
+from drm_tf.experiments import formats, tables
+from drm_tf.experiments.rows import FUSED, PAPER_COSTS, TABLES, Plan, choose_rows
+from drm_tf.models.model import build_model
+from drm_tf.runs.results import FoldResult
+from drm_tf.runs.run import DataSummary
+from drm_tf.settings import Settings
+from drm_tf.training.job import Job, Workspace
+from drm_tf.training.scoring import score_fold
+from drm_tf.training.stages import stage_keys, train_stages
+from drm_tf.training.train import choose_folds, fit_to, initial_model, working_in
+
+
+def make_tables(
+    space: Workspace, plan: Plan, rows: Sequence[str], folds: list[str], seeds: Sequence[int]
+) -> str:
+    """Returns the Markdown. It shows every result of this plan, also from earlier calls."""
+    if FINAL in folds:
+        raise UserError("The final model has no test clips, so it has no place in the tables.")
+    folds, records = choose_folds(space, folds), space.records.description
+    planned = {row: plan.settings(row) for row in choose_rows()}
+    settings = {
+        row: fit_to(space, each)
+        for row, each in planned.items()
+        if records.second_view or not each.head.reads_second_view
+    }
+    with working_in(space):
+        for seed, fold, row in product(seeds, folds, [row for row in rows if row in settings]):
+            _train_row(space, row, settings[row], fold, seed)
+            gc.collect()  # A model and its graphs refer to each other.
+        if not space.devices.is_chief:
+            return ""
+        results = {row: _read(_folder(space, row, each)) for row, each in settings.items()}
+        for name, streams in FUSED.items():
+            results[name] = fuse([results[stream] for stream in streams])
+        costs = {
+            row: _cost(_folder(space, row, each), each, len(records.classes))
+            for row, each in settings.items()
+            if row in PAPER_COSTS or results[row]
+        }
+        document = tables.compose(DataSummary.of(records), plan, results, costs)
+        folder = space.run / "tables" / ("full" if plan.finetune else "before-finetuning")
+        formats.write(folder, document)
+        files.write_bytes(folder / "predictions.csv", formats.predictions(results, records.classes))
+    return f"{formats.markdown(document)}\nWritten to {folder}, also as CSV and LaTeX."
+
+
+def fuse(streams: Sequence[tables.Results]) -> tables.Results:
+    """Late fusion: the mean of the probabilities, wherever every stream has a result."""
+    fused = {}
+    for place, first in streams[0].items():
+        if all(place in stream for stream in streams):
+            clips = zip(*(stream[place].predictions for stream in streams), strict=True)
+            predictions = tuple(
+                replace(
+                    same[0],
+                    probabilities=tuple(np.mean([each.probabilities for each in same], 0).tolist()),
+                )
+                for same in clips
+            )
+            fused[place] = replace(first, predictions=predictions)
+    return fused
+
+
+def _train_row(space: Workspace, row: str, settings: Settings, fold: str, seed: int) -> None:
+    path = _folder(space, row, settings) / f"fold{fold}-seed{seed}.json"
+    if path.exists():
+        return
+    model = initial_model(space, settings, fold, seed)
+    job = Job(space, model, fold, seed, f"{row}/fold-{fold}-seed-{seed}")
+    about_masks = row in [each.name for each in TABLES["attention"]]
+    result = score_fold(job, train_stages(job), with_measures=about_masks)
+    if space.devices.is_chief:
+        files.write_json(path, result)
+
+
+def _folder(space: Workspace, row: str, settings: Settings) -> Path:
+    """Named by what the row's stages read, so that other settings get other results."""
+    key = list(stage_keys(settings, space.records.description.fingerprint).values())[-1]
+    return space.run / "tables" / "results" / f"{row}-{key}"
+
+
+def _read(folder: Path) -> tables.Results:
+    results = {}
+    for path in natsorted(folder.glob("fold*-seed*.json")):
+        fold, seed = path.stem.removeprefix("fold").split("-seed")
+        results[fold, int(seed)] = files.read_json(path, FoldResult)
+    return results
+
+
+def _cost(folder: Path, settings: Settings, classes: int) -> int:
+    path = folder / "multiply-adds.json"
+    if not path.exists():
+        files.write_json(path, multiply_adds(build_model(settings, classes)))
+    return sum(files.read_json(path, dict[str, int]).values())

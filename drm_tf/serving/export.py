@@ -1,0 +1,124 @@
+"""`drm export`: a new version in the layout that TensorFlow Serving reads, checked first."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from drm_tf import files
+from drm_tf.data.augmentation import resize_frames, to_uint8
+from drm_tf.data.sampling import FRAMES, STORED_HEIGHT, STORED_WIDTH
+from drm_tf.errors import UserError
+from drm_tf.evaluation.summary import summarize, tested_folds
+from drm_tf.models.model import Model
+from drm_tf.runs.loading import load_model
+from drm_tf.runs.run import Run
+from drm_tf.serving.card import Card, write_card
+from drm_tf.serving.signatures import save_model
+
+CHECKED_BATCH_SIZES = (1, 3)
+# Room for the TensorFloat-32 arithmetic of GPUs.
+TOLERANCE = 1e-2
+
+
+def export(run: Run, fold: str | None, out: Path) -> Path:
+    """Adds a version to `out`, and returns its folder. Earlier versions stay."""
+    fold = run.choose_fold(fold)
+    model = load_model(run, fold)
+    head = model.settings.head
+    if model.is_baseline or head.reads_second_view or head.pool_with_reference:
+        raise UserError(
+            "Baselines, the two-view model and pooling with reference masks are evaluated, not "
+            "exported: an export labels one view from its frames alone."
+        )
+    with files.own_folder(out, "export"):
+        versions = [int(path.name) for path in out.iterdir() if path.name.isdecimal()]
+        folder = out / str(max(versions, default=0) + 1)
+        with files.publish(folder) as scratch:
+            save_model(model, run.description.data.classes, scratch)
+            write_card(scratch, _card(run, fold))
+            check_export(scratch, model)
+        _link_newest(out, folder)
+    return folder
+
+
+def check_export(folder: Path, model: Model) -> None:
+    """Stops unless every signature, loaded from disk, gives what the checkpoint's model gives."""
+    exported = tf.saved_model.load(str(folder)).signatures
+    clips = _moving_patterns(max(CHECKED_BATCH_SIZES))
+    expected = [_reference(model, clip) for clip in clips]
+    for size in CHECKED_BATCH_SIZES:
+        frames = tf.constant(clips[:size])
+        results = {
+            "serving_default": exported["serving_default"](frames=frames),
+            "explain": exported["explain"](frames=frames),
+            "classify": exported["classify"](**exported["extract"](frames=frames)),
+        }
+        for signature, outputs in results.items():
+            for name in outputs.keys() - {"label"}:
+                wanted = np.concatenate([each[name] for each in expected[:size]])
+                if not np.allclose(outputs[name], wanted, rtol=TOLERANCE, atol=TOLERANCE):
+                    raise UserError(
+                        f"The export's {signature} gives other {name} than the checkpoint at "
+                        f"batch size {size}, so it was discarded. Please report this, with the "
+                        "versions in run.json."
+                    )
+
+
+def _reference(model: Model, clip: np.ndarray) -> dict[str, np.ndarray]:
+    found = model.analyze({"frames": to_uint8(resize_frames(clip, model.settings.input))[None]})
+    return {
+        "probabilities": tf.nn.softmax(model.logits(found)),
+        "masks": found.masks[..., 0],
+        "transforms": found.transforms,
+        "flow": found.local_flow,
+    }
+
+
+def _moving_patterns(count: int) -> np.ndarray:
+    """uint8 `[count, 20, 160, 320, 3]`: smooth noise, sliding at another speed in each clip."""
+    noise = np.random.default_rng(0).uniform(0, 255, (count, 16, 32, 3))
+    scenes = to_uint8(tf.image.resize(noise, (STORED_HEIGHT, STORED_WIDTH))).numpy()
+    return np.array(
+        [
+            [np.roll(scene, speed * frame, axis=1) for frame in range(FRAMES)]
+            for speed, scene in enumerate(scenes, 2)
+        ]
+    )
+
+
+def _card(run: Run, fold: str) -> Card:
+    data, size = run.description.data, run.description.settings.input
+    result = run.result(fold)
+    scores = [f"Validation accuracy, which chose it: {result.stages[-1].best.score.value:.1%}"]
+    if result.predictions:
+        scores.append(f"Test accuracy: {result.accuracy:.1%} on {len(result.predictions)} clips")
+    if tested_folds(run):
+        scores.append(f"The run's folds: {summarize(run).headline}")
+    return Card(
+        classes=data.classes,
+        background=data.background,
+        sampling=data.sampling,
+        clip_seconds=data.clip_seconds,
+        input_height=size.height,
+        input_width=size.width,
+        dataset=data.dataset,
+        fold=fold,
+        training_clips=result.training_clips,
+        mask_source=data.mask_source,
+        last_stage_kept=result.last_stage_kept,
+        scores=tuple(scores),
+        caveats=data.caveats,
+        weights_sha256=files.sha256(run.model_file(fold)),
+    )
+
+
+def _link_newest(out: Path, version: Path) -> None:
+    """Lets `tf.saved_model.load(out)` find the newest version. One rename switches it over."""
+    links = {"latest": version.name}
+    links |= {name: f"latest/{name}" for name in ("saved_model.pb", "variables", "card.txt")}
+    for name, target in links.items():
+        # Some file systems have no links. The version is complete without them.
+        with suppress(OSError), files.publish(out / name) as link:
+            link.symlink_to(target)
