@@ -16,3 +16,34 @@ def real_data():
     if "DRM_REAL_DATA" not in os.environ:
         pytest.skip("needs real videos and lists: set DRM_REAL_DATA (see docs/architecture.md)")
     return Path(os.environ["DRM_REAL_DATA"])
+
+
+@pytest.fixture(scope="session")
+def records(tmp_path_factory):
+    """36 generated clips of four subjects, with both views."""
+    from data_prep.cli import main
+    from drm_tf.data.records import Records
+
+    folder = tmp_path_factory.mktemp("synthetic") / "records"
+    size = ["--subjects", "4", "--takes", "1"]
+    main(["build", "--dataset", "synthetic", "--second-view", *size, "--out", str(folder)])
+    return Records(folder)
+
+
+@pytest.fixture
+def space(records, tmp_path):
+    from tests.tiny import workspace
+
+    return workspace(records, tmp_path / "run")
+
+
+@pytest.fixture(scope="session")
+def tiny_run(records, tmp_path_factory):
+    """Fold 1 of the generated clips, through all four stages. Copy it before changing it."""
+    from drm_tf.runs.run import Run
+    from drm_tf.training.train import train
+    from tests.tiny import tiny_settings, workspace
+
+    folder = tmp_path_factory.mktemp("tiny") / "run"
+    train(workspace(records, folder), tiny_settings(), fold="1")
+    return Run(folder)

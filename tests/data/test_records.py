@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from drm_tf.data.records import ClipRecord, parse, serialize, write_shard
 
-parse_in_graph = tf.function(parse, autograph=False)
+ENTRIES = ("frames", "second_frames", "reference_masks", "camera_poses")
 SAMPLINGS = st.lists(st.lists(st.integers(0, 4), min_size=20, max_size=20), min_size=1, max_size=3)
 
 
@@ -33,7 +33,7 @@ def record(samplings, name="wave"):
 def test_parsing_gives_the_chosen_frames_with_their_masks_and_poses(samplings, choice, window):
     choice %= len(samplings)
     written = record(samplings)
-    clip = parse_in_graph(*map(tf.constant, (serialize(written), choice, window)))
+    clip = parse(*map(tf.constant, (serialize(written), choice, window)), ENTRIES)
     positions = np.array(samplings[choice])[window]
     colours = np.array([[50 * position, 100, 20] for position in positions])
     np.testing.assert_allclose(clip["frames"][:, 9, 9], colours, atol=2)

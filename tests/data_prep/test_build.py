@@ -51,8 +51,7 @@ def stored(out, clip_id, key):
     """One entry of a clip's evaluated sampling."""
     records = Records(out)
     sampling = tf.constant(records.description.sampling.evaluated[0])
-    read = tf.function(lambda clip: parse(clip, sampling, tf.range(20))[key], autograph=False)
-    return read(tf.constant(records.read(clip_id))).numpy()
+    return parse(records.read(clip_id), sampling, tf.range(20), [key])[key].numpy()
 
 
 def test_records_hold_the_frames_that_prediction_sees_with_their_masks(folders, out, monkeypatch):

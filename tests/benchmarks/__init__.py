@@ -1,0 +1,1 @@
+"""Measurements, which `make bench` runs and `make test` never does."""

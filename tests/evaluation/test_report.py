@@ -1,0 +1,49 @@
+import json
+import re
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from drm_tf import files
+from drm_tf.cli.main import main
+from drm_tf.errors import UserError
+from drm_tf.runs.run import Run
+
+
+@pytest.fixture
+def run(tiny_run, tmp_path):
+    shutil.copytree(tiny_run.folder / "folds", tmp_path / "folds")
+    data = tiny_run.description.data
+    data = replace(data, classes=("<script>alert(1)</script>", *data.classes[1:]))
+    files.write_json(tmp_path / "run.json", replace(tiny_run.description, data=data))
+    return Run(tmp_path)
+
+
+def test_evaluate_prints_the_scores_and_writes_one_self_contained_page(run, capsys):
+    main(["evaluate", "--run", str(run.folder), "--json"])
+    printed, result = json.loads(capsys.readouterr().out), run.result("1")
+    right = sum(each.predicted == each.label for each in result.predictions)
+    assert printed["accuracy"] == printed["folds"][0]["accuracy"] == right / 9
+    assert printed["folds"][0]["mask_iou"] == result.measures["mask_iou"]
+    assert (printed["folds_finished"], printed["folds_in_all"]) == (1, 4)
+
+    page = (run.folder / "report.html").read_text()
+    assert "<script" not in page and "&lt;script&gt;alert(1)" in page
+    sources = re.findall(r'(?:src|href)="(.{11})', page)
+    assert sources == ["data:image/"] * (1 + min(9 - right, 6))
+    assert result.confident_mistakes()[0].clip in page
+
+
+def test_export_takes_the_final_model_or_else_the_lowest_fold(run):
+    for fold, expected in [("10", "1"), ("final", "final")]:
+        shutil.copytree(run.folder / "folds/1", run.folder / "folds" / fold)
+        assert run.choose_fold(None) == expected
+    with pytest.raises(UserError, match="not finished fold 2"):
+        run.choose_fold("2")
+
+
+def test_a_run_from_a_later_version_is_refused(run):
+    files.write_json(run.folder / "run.json", replace(run.description, format_version=99))
+    with pytest.raises(SystemExit, match=r"format version 99.*Upgrade"):
+        main(["evaluate", "--run", str(run.folder)])

@@ -1,0 +1,79 @@
+import csv
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from drm_tf.config import GIN_FOLDER
+from drm_tf.errors import UserError
+from drm_tf.experiments import formats, runner, tables
+from drm_tf.experiments.rows import Plan, choose_rows
+from drm_tf.runs.run import DataSummary
+from tests.results import fold_result
+from tests.tiny import TINY_GIN
+
+PLAN = Plan(None, [TINY_GIN], [], finetune=False)
+AWKWARD = ("=SUM(A1)", "007", "[a]|b_c & 5% <é>")
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_every_variant_is_a_row_and_no_two_rows_are_the_same_model():
+    rows = choose_rows()
+    assert {*rows, "baseline"} == {path.stem for path in (GIN_FOLDER / "variants").iterdir()}
+    assert len({PLAN.settings(row) for row in rows}) == len(rows)
+    assert choose_rows(["two_stream", "full"]) == ["full", "two_stream_rgb", "two_stream_flow"]
+    with pytest.raises(UserError, match="no row 'lrnc'"):
+        choose_rows(["lrnc"])
+
+
+def test_rows_share_stages_and_finished_rows_are_skipped(space, tiny_run, monkeypatch):
+    shutil.copytree(tiny_run.folder, space.run)
+    rows = choose_rows(["full", "trn", "two_stream", "two_view", "no_segmentation"])
+    text = runner.make_tables(space, PLAN, rows, ["1"], [0])
+    stages = [path.name.split("-")[0] for path in (space.run / "stages").iterdir()]
+    assert [stages.count(name) for name in ("attention", "motion", "interaction")] == [1, 1, 6]
+    assert "stops before end-to-end fine-tuning" in text
+
+    folder = space.run / "tables/before-finetuning"
+    table = {row["Row"]: row for row in read_csv(folder / "table1.csv")}
+    assert (table["LRCN"]["Ours"], table["LRCN"]["Paper, PEV"]) == ("not run", "45.3")
+    assert table["RMF"]["Ours"] == "quoted"
+    kept = read_csv(folder / "predictions.csv")
+    for row, title in [("trn", "TRN"), ("two_stream", "Two-stream"), ("full", "Full model")]:
+        right = [line["label"] == line["predicted"] for line in kept if line["row"] == row]
+        assert (len(right), table[title]["Ours"]) == (9, f"{100 * np.mean(right):.1f}")
+
+    monkeypatch.setattr(runner, "train_stages", lambda job: pytest.fail("trained again"))
+    assert runner.make_tables(space, PLAN, rows, ["1"], [0]) == text
+
+
+def test_two_stream_averages_its_streams_where_both_were_run():
+    rgb = {(fold, 0): fold_result([0], [0], fold, sureness=0.6) for fold in "12"}
+    flow = {("1", 0): fold_result([0], [1], sureness=0.9)}
+    (place, fused), *others = runner.fuse([rgb, flow]).items()
+    assert (place, others) == (("1", 0), [])
+    assert fused.predictions[0].probabilities == pytest.approx((0.325, 0.55, 0.125))
+
+
+def test_names_stay_text_in_every_format(records, tmp_path):
+    data = replace(DataSummary.of(records.description), classes=AWKWARD, relation_classes=("007",))
+    results = {row: {} for row in choose_rows()}
+    results["full"] = {("1", 0): fold_result([0, 1, 2], [0, 1, 2])}
+    results["ego"] = {("1", 0): fold_result([0, 1, 2], [0, 0, 2])}
+    formats.write(tmp_path, tables.compose(data, PLAN, results, {"full": 10**9}))
+    assert [row["Class"] for row in read_csv(tmp_path / "classes.csv")] == [
+        "'=SUM(A1)",
+        "'007",
+        AWKWARD[2],
+    ]
+    ego = read_csv(tmp_path / "table2.csv")[0]
+    assert (ego["Against full"], ego["Relation classes"]) == ("-33.3", "0.0")
+    assert r"| \[a\]\|b\_c \& 5% \<é\> | 100.0 |" in (tmp_path / "tables.md").read_text("utf-8")
+    latex = (tmp_path / "tables.tex").read_text("utf-8")
+    assert r"{[}a]\textbar{}b\_c \& 5\% \textless{}é\textgreater{} & 100.0" in latex
+    assert ",'=SUM(A1),'=SUM(A1)," in formats.predictions(results, AWKWARD).decode()

@@ -1,0 +1,65 @@
+import argparse
+import errno
+import re
+import subprocess
+import sys
+
+import pytest
+
+from drm_tf.cli import entry
+from drm_tf.cli.main import main
+from tests.tiny import ROOT
+
+
+def test_help_does_not_import_tensorflow():
+    program = (
+        "import sys; sys.modules['tensorflow'] = None; from drm_tf.cli.main import main; main()"
+    )
+    assert "evaluate" in subprocess.check_output([sys.executable, "-c", program, "-h"], text=True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--preset", "gpu"], "no preset 'gpu'"),
+        (["--gin_param", "head.unit=3"], "unit"),
+        (["--gin_file", "absent.gin"], "absent.gin"),
+        ([], "no records in nowhere.*make tfrecords"),
+    ],
+)
+def test_a_mistake_exits_with_its_cause(flags, message, tmp_path):
+    with pytest.raises(SystemExit, match=message):
+        main(["train", "--records", "nowhere", "--run", str(tmp_path / "run"), *flags])
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_full_disk_is_explained():
+    def fill(flags):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    parser = argparse.ArgumentParser()
+    parser.set_defaults(command=fill)
+    with pytest.raises(SystemExit, match="disk is full"):
+        entry.run(parser, [])
+
+
+def test_make_hands_users_text_to_the_command_as_it_is(tmp_path):
+    (tmp_path / "drm").write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
+    (tmp_path / "drm").chmod(0o755)
+    video = f'-it\'s a "clip" $(shell touch {tmp_path}/ran) `id`; #1.mp4'
+    command = ["make", "-s", f"BIN={tmp_path}", "predict", "DATASET=my set", f"VIDEO={video}"]
+    received = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
+    assert received == ["predict", "--model=exports/my set", "--", video]
+    assert not (tmp_path / "ran").exists()
+
+
+def test_the_docs_example_of_the_cell_in_another_model_runs(tmp_path, monkeypatch):
+    page = (ROOT / "docs/export.md").read_text(encoding="utf-8")
+    example = next(
+        code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "Cell" in code
+    )
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(example, names)
+    before, after = (names[model](names["sequences"]).numpy() for model in ("model", "reloaded"))
+    assert before.std() > 0 and (before == after).all()

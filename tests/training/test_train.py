@@ -1,0 +1,137 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from drm_tf import files
+from drm_tf.errors import UserError
+from drm_tf.models.model import build_model
+from drm_tf.models.objective import TERMS
+from drm_tf.runs import weights
+from drm_tf.runs.loading import load_model
+from drm_tf.runs.run import Run
+from drm_tf.training import devices
+from drm_tf.training.job import Job
+from drm_tf.training.loop import StageLoop
+from drm_tf.training.stages import train_stages
+from drm_tf.training.steps import Trainer
+from drm_tf.training.train import initial_model, train
+from drm_tf.training.warm_start import WarmStart
+from tests.tiny import tiny_settings, workspace
+
+
+def contents(folder):
+    paths = [path for path in folder.rglob("*") if path.is_file() and path.name != ".lock"]
+    return {path: path.stat().st_mtime_ns for path in paths}
+
+
+def test_a_finished_run_is_left_as_it_is_and_opens_after_a_move(records, tiny_run, tmp_path):
+    moved = tmp_path / "moved [1]"
+    shutil.copytree(tiny_run.folder, moved, ignore=shutil.ignore_patterns("cache"))
+    before = contents(moved)
+    assert train(workspace(records, moved), tiny_settings(), "1") == [tiny_run.result("1")]
+    assert contents(moved) == before
+    stored = weights.load(tiny_run.model_file("1"))
+    np.testing.assert_equal(weights.snapshot(load_model(Run(moved)).variables()), stored)
+    assert len(stored) == len(load_model(tiny_run).variables())
+
+
+def test_fine_tuning_never_hands_back_a_model_that_validates_worse(tiny_run):
+    *_, interaction, finetune = tiny_run.result("1").stages
+    assert finetune.history[0].score.merit == pytest.approx(interaction.best.score.merit, rel=1e-2)
+    assert finetune.best.score.value >= interaction.best.score.value
+
+
+def test_tensorboard_gets_every_term_score_and_picture(tiny_run):
+    events = EventAccumulator(str(tiny_run.folder / "tensorboard/fold-1/finetune")).Reload()
+    assert set(events.Tags()["tensors"]) == {
+        *(f"loss/{term}" for term in TERMS),
+        *("learning_rate", "config", "confusion_matrix", "masks_and_motion"),
+        *("validation/accuracy", "validation/accuracy_of_doing_nothing"),
+    }
+    assert [event.step for event in events.Tensors("validation/accuracy")] == [0, 2, 4]
+
+
+def test_other_settings_seeds_and_records_are_refused_by_name(records, tiny_run, monkeypatch):
+    space = workspace(records, tiny_run.folder)
+    with pytest.raises(UserError, match=r"(?s)head.units was 8, is 16.*seed was 0, is 3.*RUN="):
+        train(space, tiny_settings("head.units = 16"), seed=3)
+    other = replace(records.description, folds=records.description.folds[::-1])
+    monkeypatch.setattr(records, "description", other)
+    with pytest.raises(UserError, match="records' fingerprint"):
+        train(space, tiny_settings())
+
+
+def test_a_run_in_use_and_a_strangers_folder_are_refused(space, tmp_path):
+    with files.own_folder(space.run, "run"), pytest.raises(UserError, match=r"in use.*RUN="):
+        train(space, tiny_settings())
+    (tmp_path / "thesis.tex").touch()
+    with pytest.raises(UserError, match="left alone"):
+        train(replace(space, run=tmp_path), tiny_settings())
+
+
+def test_missing_weights_stop_the_run_before_it_fixes_its_settings(space):
+    with pytest.raises(UserError, match=r"nowhere\.safetensors"):
+        train(space, tiny_settings("backbone.weights = 'nowhere.safetensors'"))
+    assert not (space.run / "run.json").exists()
+
+
+def test_a_non_finite_loss_is_named_and_the_last_checkpoint_kept(space, monkeypatch):
+    real, steps = Trainer.apply, iter(range(1, 99))
+
+    def spoil_the_fourth(trainer, gradients, rate):
+        real(trainer, gradients, np.nan if next(steps) == 4 else rate)
+
+    monkeypatch.setattr(Trainer, "apply", spoil_the_fourth)
+    with pytest.raises(UserError, match="the segmentation loss is not finite at step 4"):
+        train(space, tiny_settings("training.cached_clips = 0"), "1")
+    kept = weights.load(next(space.run.glob("stages/attention-*/checkpoint.safetensors")))
+    assert kept["optimizer/0"] == 3
+    assert all(np.isfinite(array).all() for array in kept.values())
+
+
+def test_a_stage_that_only_gets_worse_hands_back_its_first_weights(space, monkeypatch):
+    real = Trainer.apply
+    monkeypatch.setattr(Trainer, "apply", lambda self, gradients, rate: real(self, gradients, -0.1))
+    settings = tiny_settings("training.cached_clips = 0", "schedule.stop_patience = 1")
+    job = Job(space, initial_model(space, settings, "1", 0), "1", 0, "job")
+    before = weights.digest(job.model.variables())
+    progress = StageLoop(job, "motion", settings.motion_stage, space.run / "checkpoint").run()
+    assert [point.step for point in progress.history] == [0, 3]
+    assert weights.digest(job.model.variables()) == before
+
+
+def test_no_stage_reads_a_test_clip(space, monkeypatch):
+    read, real = set(), space.records.read
+    monkeypatch.setattr(space.records, "read", lambda clip: read.add(clip) or real(clip))
+    settings = tiny_settings(variant="lrcn")
+    job = Job(space, initial_model(space, settings, "2", 0), "2", 0, "job")
+    train_stages(job)
+    assert read == {*job.clips.train, *job.clips.validation}
+
+
+def test_a_warm_start_takes_all_but_the_classifier_for_new_classes(tiny_run):
+    model = build_model(tiny_settings(), classes=2, seed=5)
+    WarmStart.open(tiny_run.folder / "folds/1").load_into(model, ("yes", "no"))
+    stored, loaded = weights.load(tiny_run.model_file("1")), weights.snapshot(model.variables())
+    fresh = {path for path in stored if not np.array_equal(stored[path], loaded[path])}
+    assert fresh == {"head/classifier/kernel", "head/classifier/bias"}
+
+
+def test_a_warm_start_that_saw_the_test_clips_is_refused(space, tiny_run):
+    WarmStart.open(tiny_run.folder).refuse_leak(space.records, "1")
+    with pytest.raises(UserError, match="trained on 9 of fold 2's test clips"):
+        train(space, tiny_settings(), "2", start_from=tiny_run.folder)
+
+
+def test_a_card_that_tensorflow_cannot_see_stops_training(tmp_path, monkeypatch):
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: A card'\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(devices.tf.config, "get_visible_devices", lambda kind: [])
+    with pytest.raises(UserError, match="DEVICE=cpu"):
+        devices.choose_devices()
+    assert str(devices.choose_devices(cpu_accepted=True)) == "one CPU"

@@ -1,0 +1,40 @@
+"""`make test-wheel`: the whole job from a wheel, in a fresh environment outside the checkout."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.tiny import ROOT, TINY_GIN
+
+
+def test_the_wheel_does_the_whole_job(tmp_path):
+    def run(*command):
+        return subprocess.check_output(command, cwd=tmp_path, text=True)
+
+    # The wheel is built from the source archive, so this checks both.
+    run(sys.executable, "-m", "build", "--outdir", "dist", ROOT)
+    run(sys.executable, "-m", "venv", "env")
+    wheel = next(tmp_path.glob("dist/*.whl"))
+    run("env/bin/pip", "install", "--quiet", "--no-compile", "-c", ROOT / "constraints.txt", wheel)
+    assert str(tmp_path) in run("env/bin/python", "-c", "import drm_tf; print(drm_tf.__file__)")
+
+    size = ["--subjects=4", "--takes=1"]
+    run(
+        "env/bin/drm-prep", "build", "--dataset=synthetic", "--source=clips", "--out=records", *size
+    )
+    training = ["--records=records", "--run=run", f"--gin_file={TINY_GIN}", "--device=cpu"]
+    run("env/bin/drm", "train", *training, "--fold=1")
+    assert "| Both | 64.2 |" in run("env/bin/drm", "tables", *training, "--fold=1", "--rows=full")
+    assert json.loads(run("env/bin/drm", "evaluate", "--run=run", "--json"))["folds_finished"] == 1
+
+    run("env/bin/drm", "train", *training, "--fold=final")
+    assert "fold final" in run("env/bin/drm", "export", "--run=run", "--out=model")
+    video = "clips/nod/s01_1.mp4"
+    (answer,) = json.loads(run("env/bin/drm", "predict", "--model=model", "--json", video))
+    assert sum(answer["probabilities"].values()) == pytest.approx(1, abs=1e-4)
+    run("env/bin/drm", "predict", "--model=model", "--timeline", video)
+    assert next(tmp_path.glob("timelines/*.vtt")).read_text().startswith("WEBVTT")
+    run("env/bin/drm", "overlay", "--model=model", "--out=overlay.gif", video)
+    assert (tmp_path / "overlay.gif").read_bytes().startswith(b"GIF89a")
