@@ -24,8 +24,8 @@ def measure(flags):
         "fold": lambda folder: commands.fold(clock, folder, flags.ut),
     }
     for name in flags.parts or QUICK:
-        with tempfile.TemporaryDirectory() as folder:
-            parts[name](Path(folder))
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name]((flags.keep or Path(scratch)) / name)
 
 
 def part(name):
@@ -37,5 +37,6 @@ def part(name):
 parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
 parser.add_argument("parts", nargs="*", type=part, help=f"{QUICK} by default, and also {SLOW}")
 parser.add_argument("--ut", type=Path, metavar="DIR", help="UT-Interaction, which `fold` needs")
+parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder, for records and runs")
 parser.set_defaults(command=measure)
 entry.run(parser)
