@@ -8,27 +8,22 @@ import cv2
 import numpy as np
 import tensorflow as tf
 
-from drm_tf import files
+from drm_tf import drawing, files
 from drm_tf.data.description import ClipEntry, Description
 from drm_tf.data.records import Records, parse
 
 ROWS = 16
 SHOWN_FRAMES = (0, 5, 10, 14, 19)
-CAPTION_HEIGHT = 22
-TINT = np.array([0, 255, 0])
 
 
 def write_contact_sheet(records: Records, target: Path) -> None:
-    """One row for each of a few clips of every class, with the masks tinted green."""
+    """One row for each of a few clips of every class, with the masks tinted."""
     description = records.description
     rows = []
     for clip in _chosen(description):
         frames, masks = _decode(tf.constant(records.read(clip.id)), description.sampling.count // 2)
-        strip, mask = np.hstack(frames.numpy()), np.hstack(masks.numpy())
-        caption = np.zeros((CAPTION_HEIGHT, *strip.shape[1:]), np.uint8)
-        text = f"{description.classes[clip.label]}: {clip.id}"
-        cv2.putText(caption, text, (4, 16), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 255))
-        rows += [caption, np.where(mask, 0.65 * strip + 0.35 * TINT, strip).astype(np.uint8)]
+        strip = drawing.tint_mask(np.hstack(frames.numpy()), np.hstack(masks.numpy())[..., 0] > 0)
+        rows.append(drawing.titled(strip, f"{description.classes[clip.label]}: {clip.id}"))
     sheet = cv2.cvtColor(np.vstack(rows), cv2.COLOR_RGB2BGR)
     files.write_bytes(target, cv2.imencode(".png", sheet)[1].tobytes())
 

@@ -1,8 +1,15 @@
 """Pictures of masks and motion. Images are uint8 RGB `[height, width, 3]`, and motion is (x, y)."""
 
-import cv2
-import numpy as np
+from functools import cache
+from pathlib import Path
 
+import cv2
+import matplotlib
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+PAPER, INK = (24, 24, 28), (240, 240, 240)
+TITLE_HEIGHT, PADDING = 20, 6
 TINT, TINT_OPACITY = np.array([0, 255, 255]), 0.55
 ARROW_COLOR, ARROW_OUTLINE, ARROW_SPACING = (255, 230, 0), (0, 0, 0), 40
 
@@ -35,3 +42,17 @@ def flow_arrows(frame: np.ndarray, flow: np.ndarray) -> np.ndarray:
             for color, thickness in ((ARROW_OUTLINE, 3), (ARROW_COLOR, 1)):
                 cv2.arrowedLine(image, (x, y), tip, color, thickness, cv2.LINE_AA, tipLength=0.35)
     return image
+
+
+def titled(image: np.ndarray, title: str) -> np.ndarray:
+    """Puts a line of text above an image."""
+    strip = Image.new("RGB", (image.shape[1], TITLE_HEIGHT), PAPER)
+    line = " ".join(title.split())
+    ImageDraw.Draw(strip).text((PADDING, TITLE_HEIGHT / 2), line, INK, font(), anchor="lm")
+    return np.vstack([np.asarray(strip), image])
+
+
+@cache
+def font() -> ImageFont.FreeTypeFont:
+    # Pillow's own font has little beyond ASCII, and class names come in many scripts.
+    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 12)

@@ -1,21 +1,18 @@
 """One frame of an overlay: the mask, both kinds of motion and the probabilities, two by two."""
 
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 
 import cv2
-import matplotlib
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from drm_tf import drawing
 from drm_tf.data.sampling import STORED_HEIGHT as HEIGHT
 from drm_tf.data.sampling import STORED_WIDTH as WIDTH
+from drm_tf.drawing import INK, PADDING, PAPER, font, titled
 from drm_tf.serving.exported import Explanation
 
-TITLE_HEIGHT, BAR_HEIGHT, PADDING = 20, 17, 6
-PAPER, INK, BAR = (24, 24, 28), (240, 240, 240), (40, 110, 190)
+BAR, BAR_HEIGHT = (40, 110, 190), 17
 # The local motion, in a panel's pixels, that gets the full colour. Fixed, so that frames compare.
 FULL_SCALE = 8.0
 KEY_RADIUS = 14
@@ -34,8 +31,8 @@ def compose(
     # The flow points back to the frame before, so the interactor moved the other way.
     local = _with_color_key(drawing.flow_colors(_to_panel(-seen.flow), FULL_SCALE))
     bars = _bars(classes, probabilities)
-    top = [_titled(masked, "Interactor's mask"), _titled(camera, "Camera's motion")]
-    bottom = [_titled(local, "Interactor's motion"), _titled(bars, f"Classes at {seconds:.1f} s")]
+    top = [titled(masked, "Interactor's mask"), titled(camera, "Camera's motion")]
+    bottom = [titled(local, "Interactor's motion"), titled(bars, f"Classes at {seconds:.1f} s")]
     return np.vstack([np.hstack(top), np.hstack(bottom)])
 
 
@@ -68,23 +65,11 @@ def _bars(classes: Sequence[str], probabilities: np.ndarray) -> np.ndarray:
     for row, index in enumerate(shown):
         top, length = row * BAR_HEIGHT, probabilities[index] * (WIDTH - 2 * PADDING)
         pen.rectangle((PADDING, top, PADDING + length, top + BAR_HEIGHT - 2), BAR)
-        pen.text((44, top), f"{probabilities[index]:.0%}", INK, _font(), anchor="ra")
-        pen.text((52, top), " ".join(classes[index].split()), INK, _font())
+        pen.text((44, top), f"{probabilities[index]:.0%}", INK, font(), anchor="ra")
+        pen.text((52, top), " ".join(classes[index].split()), INK, font())
     return np.asarray(panel)
-
-
-def _titled(panel: np.ndarray, title: str) -> np.ndarray:
-    strip = Image.new("RGB", (WIDTH, TITLE_HEIGHT), PAPER)
-    ImageDraw.Draw(strip).text((PADDING, TITLE_HEIGHT / 2), title, INK, _font(), anchor="lm")
-    return np.vstack([np.asarray(strip), panel])
 
 
 def _pixel_grid(height: int, width: int) -> np.ndarray:
     """Each pixel's own (x, y), `[height, width, 2]`."""
     return np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
-
-
-@cache
-def _font() -> ImageFont.FreeTypeFont:
-    # Pillow's own font has little beyond ASCII, and class names come in many scripts.
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 12)

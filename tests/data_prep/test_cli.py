@@ -68,5 +68,5 @@ def test_inspect_points_out_doubtful_clips_and_draws_the_masks(tmp_path, capsys)
     counts = capsys.readouterr().out.splitlines()[-1].split()
     assert counts[0] == "wave" and [cell[-1] for cell in counts[1:]] == ["1", "1", "1", "0"]
     rows = np.split(cv2.imread(str(out / "contact-sheet.png")), 6)
-    square_is_tinted = [row[100, 40, 0] < 200 for row in rows]
+    square_is_tinted = [row[100, 40, 2] < 200 for row in rows]
     assert square_is_tinted == [True, True, True, True, False, True]
