@@ -113,7 +113,7 @@ class InteractiveHead(Head):
         for block, projections in zip(self.config.blocks, self.projections, strict=True):
             for name, projection in zip(block, projections, strict=True):
                 projection.build((None, None, self.sizes[name]))
-        shape = (None, None, self.config.units)
+        shape: Shape = (None, None, self.config.units)
         self.lstm.build([shape, shape] if len(self.config.blocks) == 2 else shape)
 
     def summarize(self, parts: Mapping[str, Tensor], noise: Tensor | None) -> Tensor:

@@ -61,7 +61,7 @@ class Trainer:
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(watched)
             found, shares = self.model.analyze(batch), batch["weight"] / self.stage.batch_size
-            terms = {
+            terms: Batch = {
                 name: tf.reduce_sum(shares * TERMS[name](self.model, found))
                 for name in self.stage.losses
             }
@@ -87,8 +87,11 @@ class Trainer:
 
     @tf.function(autograph=False)
     def _apply(self, gradients: Gradients) -> None:
-        # The optimizer sums over the replicas.
-        self.devices.strategy.run(lambda own: self.optimizer.apply(own), (gradients,))
+        def on_replica(own: Gradients) -> None:
+            # The optimizer sums over the replicas, for which each tensor must be on a device.
+            self.optimizer.apply([tf.identity(gradient) for gradient in own])
+
+        self.devices.strategy.run(on_replica, (gradients,))
 
 
 class Evaluator:

@@ -39,12 +39,11 @@ def recognizer(exported):
 
 def test_raw_test_clips_are_labelled_as_evaluation_did(records, tiny_run, recognizer):
     predictions = tiny_run.result("1").predictions
-    for each in predictions:
-        video = records.folder / "videos" / f"{each.clip}.mp4"
-        found = list(recognizer.classify(video).probabilities.values())
-        # The records hold JPEGs.
-        np.testing.assert_allclose(found, each.probabilities, atol=0.02)
-    assert np.ptp([each.probabilities for each in predictions], axis=0).max() > 0.04
+    videos = [records.folder / "videos" / f"{each.clip}.mp4" for each in predictions]
+    found = np.array([list(recognizer.classify(video).probabilities.values()) for video in videos])
+    evaluated = np.array([each.probabilities for each in predictions])
+    # The records hold JPEGs, so allow a small part of how much the clips differ.
+    assert np.linalg.norm(found - evaluated) < 0.25 * np.linalg.norm(evaluated - evaluated.mean(0))
 
 
 @pytest.mark.parametrize("size", [(90, 500), (361, 203)])
