@@ -97,7 +97,7 @@ def tables(flags: argparse.Namespace) -> None:
 def _add_training_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--records", type=Path, required=True, metavar="DIR")
     parser.add_argument("--run", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--preset", help="'cpu' or 'demo' (default: the paper's settings)")
+    parser.add_argument("--preset", help="cpu, demo or small (default: the paper's settings)")
     parser.add_argument("--gin_file", type=Path, action="append", default=[], metavar="FILE")
     parser.add_argument("--gin_param", action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument("--device", choices=["auto", "cpu"], default="auto")
