@@ -56,7 +56,8 @@ demo: $(INSTALLED) ## Generate clips, then train, evaluate, export and predict
 	    $(call flag,device,DEVICE)
 	$(BIN)/drm evaluate --run runs/demo
 	$(BIN)/drm export --run runs/demo --out exports/demo
-	$(BIN)/drm predict --model exports/demo data/raw/demo/*/s01_1.mp4
+	echo "Labelling clips of a person whom the model has not seen:"
+	$(BIN)/drm predict --model exports/demo data/raw/demo/*/s05_1.mp4
 
 tfrecords: $(INSTALLED) ## Write records: [SOURCE=dir|csv] [MASKS=dir|builtin] [LISTS=dir]
 	$(BIN)/drm-prep build $(source) $(call flag,masks,MASKS) --out=$(records) $(FLAGS)

@@ -36,7 +36,8 @@ def write_video(target: Path, frames: Iterable[np.ndarray], rate: float) -> None
 
 def write_gif(target: Path, frames: Iterable[np.ndarray], rate: float) -> None:
     """Publishes uint8 `[height, width, 3]` frames as a GIF that loops."""
-    pictures = map(Image.fromarray, frames)
+    # The default palette loses rare colours, such as those of the motion's key.
+    pictures = (Image.fromarray(each).quantize(method=Image.Quantize.FASTOCTREE) for each in frames)
     # A GIF counts in hundredths of a second, and browsers slow down anything under two.
     milliseconds = 10 * max(round(100 / rate), 2)
     with files.publish(target) as scratch:

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from drm_tf.serving import export as exporting
 from drm_tf.serving.card import read_card
 from drm_tf.serving.recognizer import Recognizer
 from tests.stand_ins import clip_frames
+from tests.tiny import ROOT
 
 ALONE = """
 import json, sys
@@ -62,6 +64,14 @@ def test_it_loads_where_our_package_cannot_be_imported(exported, recognizer, tmp
     expected = recognizer.model.classify_frames(frames[None])[0]
     np.testing.assert_allclose(probabilities, expected, atol=1e-5)
     assert label == recognizer.card.classes[expected.argmax()]
+
+
+def test_the_docs_example_of_tensorflow_alone_runs(exported, recognizer, capsys):
+    page = (ROOT / "docs/export.md").read_text(encoding="utf-8")
+    example = re.search(r"```python\n(import tensorflow.*?)```", page, re.S)[1]
+    exec(example.replace("exports/demo", str(exported)), {})
+    black = np.zeros((20, 16, 16, 3), np.uint8)
+    assert capsys.readouterr().out.split()[0] == recognizer.classify(black).label
 
 
 def test_saved_model_cli_shows_the_signatures_and_no_gpu_op(exported):
