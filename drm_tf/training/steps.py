@@ -89,7 +89,11 @@ class Trainer:
     def _apply(self, gradients: Gradients) -> None:
         def on_replica(own: Gradients) -> None:
             # The optimizer sums over the replicas, for which each tensor must be on a device.
-            self.optimizer.apply([tf.identity(gradient) for gradient in own])
+            own = [tf.identity(gradient) for gradient in own]
+            if isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer):
+                # It looks for an overflow on the first replica alone, so all must hold the same.
+                own = tf.distribute.get_replica_context().all_reduce("MEAN", own)
+            self.optimizer.apply(own)
 
         self.devices.strategy.run(on_replica, (gradients,))
 
@@ -146,7 +150,9 @@ def _optimizer(
 def _compile(function: Callable, model: Model, devices: Devices) -> Callable:
     xla = model.settings.training.xla
     if devices.kind == "GPU" if xla is None else xla:
-        return tf.function(function, jit_compile=True, autograph=False)
+        compiled = tf.function(function, jit_compile=True, autograph=False)
+        # Handed the compiled function itself, a strategy on CPUs compiles all replicas as one.
+        return lambda batch: compiled(batch)
     return function
 
 

@@ -21,9 +21,9 @@ from tests.tiny import tiny_settings, workspace
 BINDINGS = ("interaction_stage.batch_size = 3", "training.stages = ('motion', 'interaction')")
 
 
-def probe(space):
+def probe(space, *bindings):
     """The gradient of one global batch, and the probabilities of an odd number of clips."""
-    settings, strategy = tiny_settings(*BINDINGS), space.devices.strategy
+    settings, strategy = tiny_settings(*BINDINGS, *bindings), space.devices.strategy
     job = Job(space, train.initial_model(space, settings, "1", 0), "1", 0, "probe")
     feed, trainer = (
         plain_feed(space.records, job.model),
@@ -39,6 +39,23 @@ def probe(space):
     return {"gradient": gradient, **Evaluator(feed, measure_classes, takes, space.devices, 2)()}
 
 
+def after_an_overflow_on_the_last_replica(space):
+    settings, strategy = (
+        tiny_settings("training.precision = 'mixed_float16'"),
+        space.devices.strategy,
+    )
+    model = train.initial_model(space, settings, "1", 0)
+    trainer = Trainer(model, settings.motion_stage, space.devices)
+
+    def gradients(context):
+        value = np.inf if context.replica_id_in_sync_group == 1 else 1.0
+        return [tf.fill(variable.shape, value) for variable in trainer.variables]
+
+    before = weights.digest(trainer.variables)
+    trainer.apply(strategy.experimental_distribute_values_from_function(gradients), 0.1)
+    return {"step_was_skipped": np.array(weights.digest(trainer.variables) == before)}
+
+
 def main(records, out, count):
     tf.config.set_visible_devices([], "GPU")
     cpu = tf.config.list_physical_devices("CPU")[0]
@@ -46,7 +63,8 @@ def main(records, out, count):
         cpu, [tf.config.LogicalDeviceConfiguration()] * count
     )
     space = workspace(Records(records), out / "run", choose_devices(cpu_accepted=True))
-    found = probe(space)
+    # Under XLA, as on GPUs.
+    found = probe(space, "training.xla = True") | after_an_overflow_on_the_last_replica(space)
     models, build = [], train.initial_model
     train.initial_model = lambda *arguments: models.append(build(*arguments)) or models[-1]
     train.train(space, tiny_settings(*BINDINGS), "1")

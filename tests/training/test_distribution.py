@@ -34,6 +34,7 @@ def run_replicas(records, folders, devices, environments):
 
 def check(replicas, expected, run, records):
     for found in replicas:
+        assert found["step_was_skipped"]
         assert np.abs(expected["gradient"]).max() > 0.01
         np.testing.assert_allclose(found["gradient"], expected["gradient"], atol=1e-4)
         np.testing.assert_allclose(found["probabilities"], expected["probabilities"], atol=1e-4)
