@@ -62,8 +62,13 @@ def to_gin(settings: Settings) -> str:
 
 
 def differences(before: Settings, after: Settings) -> list[str]:
+    """What would change the result. How a batch is computed changes only its rounding."""
     old, new = _bindings(before), _bindings(after)
-    return [f"{name} was {old[name]!r}, is {new[name]!r}" for name in old if old[name] != new[name]]
+    return [
+        f"{name} was {old[name]!r}, is {new[name]!r}"
+        for name in old
+        if old[name] != new[name] and not name.endswith((".clips_per_pass", ".xla"))
+    ]
 
 
 def _bindings(settings: Settings) -> dict[str, Any]:

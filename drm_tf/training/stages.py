@@ -1,5 +1,6 @@
 """A fold's stages in turn. A finished stage is stored under a key, and never trained twice."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,7 @@ def stage_keys(settings: Settings, *origin: object) -> dict[str, str]:
         reached = max(map(MODULES.index, stage.trains))
         modules = MODULES if stage.metric == "accuracy" else MODULES[: reached + 1]
         read = [getattr(settings, section) for section in (*modules, *stage.losses)]
-        key = keys[name] = files.fingerprint(key, name, stage, read)
+        key = keys[name] = files.fingerprint(key, name, replace(stage, clips_per_pass=1), read)
     return keys
 
 

@@ -110,8 +110,9 @@ def working_in(space: Workspace) -> Iterator[None]:
             if "No space left" in error.message:
                 raise OSError(errno.ENOSPC, error.message) from error
             raise UserError(
-                "The device ran out of memory. Lower the stage's clips_per_pass, as in "
-                "GIN='finetune_stage.clips_per_pass=1', in a new RUN=. The batch stays the same."
+                "The device ran out of memory. Rerun with fewer clips_per_pass for the unfinished "
+                "stage, as in GIN='finetune_stage.clips_per_pass=1'. Training goes on from its "
+                "last checkpoint, with the same batch."
             ) from error
         except tf.errors.OpError as error:
             if "FileNotFoundError" not in error.message:

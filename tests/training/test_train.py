@@ -64,6 +64,13 @@ def test_other_settings_seeds_and_records_are_refused_by_name(records, tiny_run,
         train(space, tiny_settings())
 
 
+def test_a_run_goes_on_with_fewer_clips_per_pass(tiny_run, space, monkeypatch):
+    shutil.copytree(tiny_run.folder, space.run, ignore=shutil.ignore_patterns("folds"))
+    monkeypatch.setattr(StageLoop, "run", lambda loop: pytest.fail("trained again"))
+    (result,) = train(space, tiny_settings("motion_stage.clips_per_pass = 1"), "1")
+    assert result.stages == tiny_run.result("1").stages
+
+
 def test_a_run_in_use_and_a_strangers_folder_are_refused(space, tmp_path):
     with files.own_folder(space.run, "run"), pytest.raises(UserError, match=r"in use.*RUN="):
         train(space, tiny_settings())
