@@ -4,9 +4,11 @@ SHELL := bash
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALLED := $(VENV)/.installed
+COMMA := ,
 ADDONS := .venv-addons
-EXTRAS := dev$(if $(shell nvidia-smi -L 2>/dev/null | grep GPU),$(shell echo ,gpu))
+HAS_GPU := $(shell nvidia-smi -L 2>/dev/null | grep GPU)
+# The stamp differs, so that an install made without a card gains CUDA once there is one.
+INSTALLED := $(VENV)/.installed$(if $(HAS_GPU),-gpu)
 
 # Users' values reach the shell through the environment, so no character in them is special.
 # `value` keeps make from expanding them too.
@@ -47,8 +49,9 @@ install: $(INSTALLED) ## Install into .venv, with CUDA if there is a GPU (other 
 $(INSTALLED): setup.py constraints.txt
 	echo "Installing into $(VENV). This takes a few minutes, once." >&2
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[$(EXTRAS)]' >&2
-	touch $@
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt \
+	    -e '.[$(if $(HAS_GPU),gpu$(COMMA))dev]' >&2
+	touch $(VENV)/.installed $@
 
 demo: $(INSTALLED) ## Generate clips, then train, evaluate, export and predict
 	$(BIN)/drm-prep build --dataset synthetic --source data/raw/demo --out data/records/demo
@@ -72,7 +75,7 @@ train: $(INSTALLED) ## Train or resume: [FOLD=1|final] [PRESET=cpu] [SEED=0] [GI
 	$(BIN)/drm train $(training) $(call flag,seed,SEED) $(call flag,start-from,FROM) $(FLAGS)
 
 tensorboard: $(INSTALLED) ## Watch all runs, or one DATASET
-	$(BIN)/tensorboard --logdir=$(if $(DRM_DATASET)$(DRM_RUN),$(run),runs) $(FLAGS)
+	TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/tensorboard --logdir=$(if $(DRM_DATASET)$(DRM_RUN),$(run),runs) $(FLAGS)
 
 evaluate: $(INSTALLED) ## Print the test scores, and write report.html in the run
 	$(BIN)/drm evaluate --run=$(run) $(FLAGS)

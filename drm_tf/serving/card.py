@@ -32,12 +32,14 @@ class Card:
     format_version: int = FORMAT_VERSION
 
     def __str__(self) -> str:
+        spread = f"spread over a clip of about {self.clip_seconds:.1f} s"
+        if self.sampling.max_step:
+            spread = f"at most {self.sampling.max_step} apart in the video"
         lines = [
             f"Classes: {', '.join(self.classes)}",
             f"Background class: {self.background or 'none'}",
             f"Input: uint8 RGB [batch, {FRAMES}, height, width, 3] of any size, seen at "
-            f"{self.input_height}x{self.input_width}; frames spread over about "
-            f"{self.clip_seconds:.1f} s",
+            f"{self.input_height}x{self.input_width}; frames {spread}",
             f"Data: {self.dataset}, fold {self.fold}, {self.training_clips} training clips",
             f"Masks: {self.mask_source}",
             f"Last stage kept: {self.last_stage_kept}",

@@ -18,8 +18,7 @@ from drm_tf.serving.card import Card, write_card
 from drm_tf.serving.signatures import save_model
 
 CHECKED_BATCH_SIZES = (1, 3)
-# Room for the TensorFloat-32 arithmetic of GPUs.
-TOLERANCE = 1e-2
+TOLERANCE = 1e-3
 
 
 def export(run: Run, fold: str | None, out: Path) -> Path:
