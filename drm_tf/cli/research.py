@@ -76,9 +76,13 @@ def export(flags: argparse.Namespace) -> None:
     run = Run(flags.run)
     fold = run.choose_fold(flags.fold)
     start_tensorflow()
+    import tensorflow as tf
+
     from drm_tf.serving.card import read_card
     from drm_tf.serving.export import export
 
+    # The check then proves that the export runs on a CPU, and leaves the GPU to training.
+    tf.config.set_visible_devices([], "GPU")
     folder = export(run, fold, flags.out)
     print(f"Exported to {folder}\n{read_card(folder)}")
 
@@ -86,12 +90,12 @@ def export(flags: argparse.Namespace) -> None:
 def tables(flags: argparse.Namespace) -> None:
     from drm_tf.experiments.rows import Plan, choose_rows
 
-    rows = choose_rows(flags.rows)
+    choose_rows(flags.rows)  # A misspelt row is refused before TensorFlow loads.
     plan = Plan(flags.preset, flags.gin_file, flags.gin_param, not flags.no_finetune)
     space = _workspace(flags)
     from drm_tf.experiments.runner import make_tables
 
-    print(make_tables(space, plan, rows, flags.folds, flags.seeds))
+    print(make_tables(space, plan, flags.rows, flags.folds, flags.seeds))
 
 
 def _add_training_flags(parser: argparse.ArgumentParser) -> None:

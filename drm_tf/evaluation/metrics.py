@@ -7,7 +7,8 @@ import numpy as np
 from keras import ops
 
 from drm_tf.data.sampling import STORED_HEIGHT, STORED_WIDTH
-from drm_tf.layers.maps import Tensor
+from drm_tf.layers.attention import DEEPEST_STRIDE
+from drm_tf.layers.maps import Tensor, masked_mean, shrink
 from drm_tf.layers.warping import sample_bilinear, source_points
 from drm_tf.models.extractor import Intermediates, per_frame
 from drm_tf.models.model import Model
@@ -24,7 +25,13 @@ Measured = Mapping[str, np.ndarray]
 def measure_masks(model: Model, found: Intermediates) -> dict[str, Tensor]:
     mask, reference = found.masks > 0.5, found.reference_masks > 0.5
     areas = {"overlap": mask & reference, "union": mask | reference, "reference": reference}
-    return {name: ops.sum(ops.cast(area, "float32"), CLIP_AXES) for name, area in areas.items()}
+    return {name: ops.mean(ops.cast(area, "float32"), CLIP_AXES) for name, area in areas.items()}
+
+
+def measure_focus(model: Model, found: Intermediates) -> dict[str, Tensor]:
+    """The share of Eq. 2's weight that falls on the person. It needs no decoder or threshold."""
+    person = per_frame(lambda x: shrink(x, DEEPEST_STRIDE), found.reference_masks[:, 1:])
+    return {"focus": ops.mean(per_frame(masked_mean, person, found.pooling_masks), (1, 2))}
 
 
 def rebuild_frames(found: Intermediates) -> Tensor:
@@ -47,11 +54,12 @@ def measure_classes(model: Model, found: Intermediates) -> dict[str, Tensor]:
 
 
 def mask_iou(measured: Measured, majority: int) -> Score:
-    """Overlap over union, each summed over all frames, against an empty mask."""
+    """Overlap over union, each summed over all frames, against an empty or a full mask."""
     union = measured["union"].sum()
     value = float(measured["overlap"].sum() / union) if union else 1.0
-    empty = float(measured["reference"].sum() == 0)
-    return Score(value, empty, value > empty, (value,))
+    # Any stray pixel beats an empty mask, unless nobody is ever in view.
+    constant = float(measured["reference"].mean()) or 1.0
+    return Score(value, constant, value > constant, (value,))
 
 
 def reconstruction_error(measured: Measured, majority: int) -> Score:
@@ -77,7 +85,7 @@ class Metric:
 
 
 METRICS = {
-    "mask_iou": Metric(measure_masks, mask_iou, "an empty mask"),
+    "mask_iou": Metric(measure_masks, mask_iou, "an empty or a full mask"),
     "reconstruction_error": Metric(measure_motion, reconstruction_error, "no motion"),
     "accuracy": Metric(measure_classes, accuracy, "the majority class"),
 }

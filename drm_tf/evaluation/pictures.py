@@ -34,14 +34,15 @@ def figure(step: Mapping[str, np.ndarray]) -> np.ndarray:
         return np.clip(3 * np.abs(frame.astype(int) - other), 0, 255).astype(np.uint8)
 
     masks = [drawing.tint_mask(frame, step[name]) for name in ("reference", "mask")]
-    flow = drawing.flow_colors(step["flow"], FULL_FLOW * frame.shape[1])
+    # The flow points back to the frame before, so the interactor moved the other way.
+    flow = drawing.flow_colors(-step["flow"], FULL_FLOW * frame.shape[1])
     rows = [[previous, frame, *masks], [error(previous), error(rebuilt), rebuilt, flow]]
     return np.vstack([np.hstack(row) for row in rows])
 
 
 FIGURE_LEGEND = (
     "Above: frame n-1, frame n, reference mask, learned mask. Below: error of copying frame n-1, "
-    "error of the reconstruction, the reconstruction, local motion."
+    "error of the reconstruction, the reconstruction, local motion (red is right, cyan is left)."
 )
 
 

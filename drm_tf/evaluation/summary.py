@@ -10,7 +10,10 @@ from drm_tf.runs.run import Run
 
 @dataclass(frozen=True)
 class FoldSummary:
-    """Errors are means: of intensity in [-1, 1], and of the camera's motion in input pixels."""
+    """Errors are means: of intensity in [-1, 1], and of the camera's motion in input pixels.
+
+    `focus` is the share of Eq. 2's weight that falls on the person.
+    """
 
     fold: int
     accuracy: float
@@ -19,6 +22,7 @@ class FoldSummary:
     last_stage_kept: str
     predictions: dict[str, str]
     mask_iou: float | None = None
+    focus: float | None = None
     reconstruction_error: float | None = None
     reconstruction_error_of_no_motion: float | None = None
     camera_error: float | None = None

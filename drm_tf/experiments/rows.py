@@ -9,6 +9,8 @@ from drm_tf.errors import UserError
 from drm_tf.settings import Settings
 
 FULL = "full"
+# The table that is counted, and trains nothing.
+COSTS = "table5"
 # Rows that average the probabilities of others, and train nothing themselves.
 FUSED = {"two_stream": ("two_stream_rgb", "two_stream_flow")}
 PAPER_COLUMNS = {"pev": "PEV", "nus_hh": "NUS h-h", "nus": "NUS", "jpl": "JPL"}
@@ -91,7 +93,7 @@ def choose_rows(asked: Sequence[str] | None = None) -> list[str]:
     """The variants to train for these rows and tables (default: all), the full model first."""
     groups = {table: [row.name for row in rows if row.name] for table, rows in TABLES.items()}
     known = list(dict.fromkeys(name for names in groups.values() for name in names))
-    groups["table5"] = list(PAPER_COSTS)
+    groups[COSTS] = []
     if unknown := [name for name in asked or () if name not in (*groups, *known)]:
         raise UserError(
             f"There is no row {unknown[0]!r}. Choose from {', '.join([*groups, *known])}."
@@ -111,9 +113,11 @@ class Plan:
     finetune: bool
 
     def settings(self, row: str) -> Settings:
-        """The row's file comes last, so that no binding can turn one row into another."""
-        variant = (GIN_FOLDER / "variants" / f"{row}.gin").read_text(encoding="utf-8")
-        settings = load_settings(self.preset, self.files, [*self.bindings, variant])
+        """The variants come last, so that no binding can turn one row into another."""
+        variants = [
+            (GIN_FOLDER / f"variants/{each}.gin").read_text("utf-8") for each in (FULL, row)
+        ]
+        settings = load_settings(self.preset, self.files, [*self.bindings, *variants])
         if self.finetune or settings.head.kind != "interactive":
             return settings
         stages = tuple(name for name in settings.training.stages if name != "finetune")

@@ -14,7 +14,7 @@ from drm_tf.data.description import FINAL
 from drm_tf.errors import UserError
 from drm_tf.evaluation.cost import multiply_adds
 from drm_tf.experiments import formats, tables
-from drm_tf.experiments.rows import FUSED, PAPER_COSTS, TABLES, Plan, choose_rows
+from drm_tf.experiments.rows import COSTS, FUSED, PAPER_COSTS, TABLES, Plan, choose_rows
 from drm_tf.models.model import build_model
 from drm_tf.runs.results import FoldResult
 from drm_tf.runs.run import DataSummary
@@ -26,17 +26,22 @@ from drm_tf.training.train import choose_folds, fit_to, initial_model, working_i
 
 
 def make_tables(
-    space: Workspace, plan: Plan, rows: Sequence[str], folds: list[str], seeds: Sequence[int]
+    space: Workspace,
+    plan: Plan,
+    asked: Sequence[str] | None,
+    folds: list[str],
+    seeds: Sequence[int],
 ) -> str:
     """Returns the Markdown. It shows every result of this plan, also from earlier calls."""
     if FINAL in folds:
         raise UserError("The final model has no test clips, so it has no place in the tables.")
     folds, records = choose_folds(space, folds), space.records.description
-    planned = {row: plan.settings(row) for row in choose_rows()}
+    rows, planned = choose_rows(asked), {row: plan.settings(row) for row in choose_rows()}
+    # A row that the records can't serve is left out, unless it was named: then `fit_to` says why.
     settings = {
         row: fit_to(space, each)
         for row, each in planned.items()
-        if records.second_view or not each.head.reads_second_view
+        if records.second_view or not each.head.reads_second_view or row in (asked or ())
     }
     with working_in(space):
         for seed, fold, row in product(seeds, folds, [row for row in rows if row in settings]):
@@ -45,13 +50,16 @@ def make_tables(
         if not space.devices.is_chief:
             return ""
         results = {row: _read(_folder(space, row, each)) for row, each in settings.items()}
-        for name, streams in FUSED.items():
-            results[name] = fuse([results[stream] for stream in streams])
+        # Counting a row takes seconds, so those not run are counted only on request.
         costs = {
             row: _cost(_folder(space, row, each), each, len(records.classes))
             for row, each in settings.items()
-            if row in PAPER_COSTS or results[row]
+            if row in PAPER_COSTS or results[row] or COSTS in (asked or ())
         }
+        for name, streams in FUSED.items():
+            results[name] = fuse([results[stream] for stream in streams])
+            if costs.keys() >= set(streams):
+                costs[name] = sum(costs[stream] for stream in streams)
         document = tables.compose(DataSummary.of(records), plan, results, costs)
         folder = space.run / "tables" / ("full" if plan.finetune else "before-finetuning")
         formats.write(folder, document)
@@ -60,9 +68,12 @@ def make_tables(
 
 
 def fuse(streams: Sequence[tables.Results]) -> tables.Results:
-    """Late fusion: the mean of the probabilities, wherever every stream has a result."""
+    """Late fusion: the mean of the probabilities, wherever every stream has a result.
+
+    The stages shown are the last stream's, which is the one that fine-tunes.
+    """
     fused = {}
-    for place, first in streams[0].items():
+    for place, last in streams[-1].items():
         if all(place in stream for stream in streams):
             clips = zip(*(stream[place].predictions for stream in streams), strict=True)
             predictions = tuple(
@@ -72,7 +83,7 @@ def fuse(streams: Sequence[tables.Results]) -> tables.Results:
                 )
                 for same in clips
             )
-            fused[place] = replace(first, predictions=predictions)
+            fused[place] = replace(last, predictions=predictions)
     return fused
 
 

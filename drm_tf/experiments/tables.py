@@ -75,7 +75,7 @@ def _row(row: Row, data: DataSummary, results: Mapping[str, Results]) -> dict[st
     pairs = [(own[place], full[place]) for place in own if place in full and row.name != FULL]
     difference, p_value = statistics.paired_comparison(pairs) if pairs else (None, None)
     relation_labels = [data.classes.index(name) for name in data.relation_classes]
-    overlaps = [run.measures["mask_iou"] for run in runs if run.measures]
+    focus = [run.measures["focus"] for run in runs if run.measures]
     return cells | {
         "Ours": _percent(score.mean),
         "SD": _percent(score.spread),
@@ -86,7 +86,7 @@ def _row(row: Row, data: DataSummary, results: Mapping[str, Results]) -> dict[st
         "Majority": _percent(score.majority),
         "Against full": _percent(difference),
         "p": None if p_value is None else Number(p_value, 3),
-        "Mask IoU": Number(fmean(overlaps), 2) if overlaps else None,
+        "On the person": _percent(fmean(focus) if focus else None),
         "Folds": Number(len({fold for fold, _ in own}), 0),
         "Runs": Number(len(own), 0),
         "Last stage kept": ", ".join(sorted({run.last_stage_kept for run in runs})),

@@ -89,7 +89,7 @@ class Intermediates:
         return ops.sigmoid(self.mask_logits[-1])
 
     @cached_property
-    def _pooling_masks(self) -> Tensor:
+    def pooling_masks(self) -> Tensor:
         """M0, for each step."""
         if self.extractor.pool_with_reference:
             return per_frame(lambda x: shrink(x, DEEPEST_STRIDE), self.reference_masks[:, 1:])
@@ -108,7 +108,7 @@ class Intermediates:
     @cached_property
     def local_appearance(self) -> Tensor:
         """Eq. 2, for each step."""
-        return per_frame(masked_mean, self.deep_map[:, 1:], self._pooling_masks)
+        return per_frame(masked_mean, self.deep_map[:, 1:], self.pooling_masks)
 
     @cached_property
     def correlation(self) -> Tensor:
@@ -130,7 +130,7 @@ class Intermediates:
 
     @cached_property
     def local_motion(self) -> Tensor:
-        return per_frame(self.extractor.motion.local_motion, self._local_map, self._pooling_masks)
+        return per_frame(self.extractor.motion.local_motion, self._local_map, self.pooling_masks)
 
     @cached_property
     def transforms(self) -> Tensor:

@@ -58,6 +58,7 @@ def draw_clips(job: Job, clips: Sequence[str]) -> list[bytes]:
 
 def _measure_everything(model: Model, found: Intermediates) -> dict[str, Tensor]:
     measured = {name: value for name, value in found.batch.items() if name == "camera_poses"}
+    measured |= metrics.measure_focus(model, found)
     for metric in metrics.METRICS.values():
         measured |= metric.measure(model, found)
     return measured
@@ -67,6 +68,7 @@ def _summarize(job: Job, measured: metrics.Measured) -> dict[str, float]:
     reconstruction = metrics.reconstruction_error(measured, job.majority)
     measures = {
         "mask_iou": metrics.mask_iou(measured, job.majority).value,
+        "focus": float(measured["focus"].mean()),
         "reconstruction_error": reconstruction.value,
         "reconstruction_error_of_no_motion": reconstruction.baseline,
     }

@@ -11,14 +11,23 @@ from drm_tf.settings import Input
 from tests.tiny import tiny_model
 
 
-def test_mask_iou_pools_all_frames():
+@pytest.mark.parametrize(("person", "beats"), [(0.25, True), (0.5, False)])
+def test_mask_iou_pools_all_frames_and_must_beat_a_full_mask(person, beats):
     areas = {
-        "overlap": np.array([[1], [5]]),
-        "union": np.array([[8], [7]]),
-        "reference": np.ones(2),
+        "overlap": np.array([[1], [5]]) / 8,
+        "union": np.array([[8], [7]]) / 8,
+        "reference": np.full(2, person),
     }
     score = metrics.mask_iou(areas, majority=0)
-    assert (score.value, score.baseline, score.beats_baseline) == (0.4, 0, True)
+    assert (score.value, score.baseline, score.beats_baseline) == (0.4, person, beats)
+
+
+def test_focus_is_the_share_of_pooling_weight_on_the_person():
+    model, person = tiny_model(), np.zeros((1, 2, 32, 64, 1), "float32")
+    person[:, :, :, :32] = 1
+    weights = np.array([0.3, 0.1], "float32").reshape(1, 1, 1, 2, 1)
+    found = model.analyze({"reference_masks": person, "pooling_masks": weights})
+    np.testing.assert_allclose(metrics.measure_focus(model, found)["focus"], [0.75], rtol=1e-6)
 
 
 def test_accuracy_averages_a_clips_windows_and_breaks_ties_by_loss():

@@ -29,11 +29,17 @@ def test_every_variant_is_a_row_and_no_two_rows_are_the_same_model():
     assert choose_rows(["two_stream", "full"]) == ["full", "two_stream_rgb", "two_stream_flow"]
     with pytest.raises(UserError, match="no row 'lrnc'"):
         choose_rows(["lrnc"])
+    assert choose_rows(["table5"]) == []
+
+
+def test_no_binding_turns_one_row_into_another():
+    meddling = replace(PLAN, bindings=["head.coupled = False", "head.kind = 'trn'"])
+    assert meddling.settings("interaction_motion") == PLAN.settings("interaction_motion")
 
 
 def test_rows_share_stages_and_finished_rows_are_skipped(space, tiny_run, monkeypatch):
     shutil.copytree(tiny_run.folder, space.run)
-    rows = choose_rows(["full", "trn", "two_stream", "two_view", "no_segmentation"])
+    rows = ["full", "trn", "two_stream", "two_view", "no_segmentation"]
     text = runner.make_tables(space, PLAN, rows, ["1"], [0])
     stages = [path.name.split("-")[0] for path in (space.run / "stages").iterdir()]
     assert [stages.count(name) for name in ("attention", "motion", "interaction")] == [1, 1, 6]
