@@ -4,7 +4,11 @@ import sys
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_addons as tfa
+
+# On several threads, Addons' correlation gradient differs from one call to the next.
+tf.config.threading.set_intra_op_parallelism_threads(1)
+
+import tensorflow_addons as tfa  # noqa: E402
 
 
 def with_gradients(function, first, second, upstream):
