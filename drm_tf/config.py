@@ -1,6 +1,7 @@
 """Gin in, frozen dataclasses out."""
 
 import dataclasses
+import importlib.util  # noqa: F401 (gin uses it for includes, without importing it)
 import logging
 import re
 from collections.abc import Sequence
