@@ -65,7 +65,7 @@ def paired_comparison(pairs: Sequence[tuple[FoldResult, FoldResult]]) -> tuple[f
     """The first's accuracy less the second's, and a two-sided p-value for that difference.
 
     The test flips the signs of each clip's difference, summed over the pairs that tested it, so
-    more seeds don't count as more clips. With one seed it is McNemar's exact test.
+    more seeds don't count as more clips. With one seed it is McNemar's test.
     """
     by_clip: dict[str, int] = defaultdict(int)
     for pair in pairs:

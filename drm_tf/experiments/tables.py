@@ -55,7 +55,8 @@ def compose(
         for name, rows in TABLES.items()
     ]
     tables.insert(4, _cost_table(costs))
-    tables.append(_class_table(data.classes, results))
+    if any(results[row.name] for row in TABLES["table2"] if row.name):
+        tables.append(_class_table(data.classes, results))
     return Document(_notes(data, plan, results), tables)
 
 
@@ -85,7 +86,7 @@ def _row(row: Row, data: DataSummary, results: Mapping[str, Results]) -> dict[st
         "Relation classes": _percent(statistics.accuracy_on(relation_labels, runs)),
         "Majority": _percent(score.majority),
         "Against full": _percent(difference),
-        "p": None if p_value is None else Number(p_value, 3),
+        "p": None if p_value is None else Number(p_value, 4),
         "On the person": _percent(fmean(focus) if focus else None),
         "Folds": Number(len({fold for fold, _ in own}), 0),
         "Runs": Number(len(own), 0),
