@@ -141,11 +141,11 @@ def writing_records(folder, ut):
     segmenter = BuiltinMasks()
 
     def bare(video):
-        capture, frames = cv2.VideoCapture(str(video)), []
-        while (frame := capture.read()[1]) is not None:
-            frames.append(frame)
-        for number in np.unique(Sampling().indices(len(frames))):
-            segmenter.segment(frames[number])
+        capture = cv2.VideoCapture(str(video))
+        stored = np.unique(Sampling().indices(int(capture.get(cv2.CAP_PROP_FRAME_COUNT))))
+        for number, _ in enumerate(iter(capture.grab, False)):
+            if number in stored:
+                segmenter.segment(capture.retrieve()[1])
 
     with ThreadPoolExecutor(cpu_count()) as pool:
         floor = seconds(lambda: list(pool.map(bare, videos)))
