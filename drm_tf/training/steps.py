@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import keras
 import numpy as np
@@ -73,7 +74,7 @@ class Trainer:
     @tf.function(autograph=False)
     def _one_pass(self, batch: Batch) -> tuple[Gradients, Batch]:
         strategy = self.devices.strategy
-        gradients, terms = strategy.run(self.replica_pass, (batch,))
+        gradients, terms = _on_replicas(self.replica_pass, batch, self.devices)
         return gradients, {name: strategy.reduce("SUM", terms[name], None) for name in terms}
 
     @tf.function(autograph=False)
@@ -90,8 +91,8 @@ class Trainer:
         def on_replica(own: Gradients) -> None:
             # The optimizer sums over the replicas, for which each tensor must be on a device.
             own = [tf.identity(gradient) for gradient in own]
-            if isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer):
-                # It looks for an overflow on the first replica alone, so all must hold the same.
+            if self.model.settings.training.precision == "mixed_float16":
+                # Keras looks for an overflow on the first replica alone, so all must hold the same.
                 own = tf.distribute.get_replica_context().all_reduce("MEAN", own)
             self.optimizer.apply(own)
 
@@ -121,7 +122,7 @@ class Evaluator:
 
         @tf.function(autograph=False)
         def gather(batch: Batch) -> Batch:
-            measured = strategy.run(on_replica, (batch,))
+            measured = _on_replicas(on_replica, batch, devices)
             return {name: strategy.gather(measured[name], 0) for name in sorted(measured)}
 
         self._gather = gather
@@ -150,10 +151,13 @@ def _optimizer(
 def _compile(function: Callable, model: Model, devices: Devices) -> Callable:
     xla = model.settings.training.xla
     if devices.kind == "GPU" if xla is None else xla:
-        compiled = tf.function(function, jit_compile=True, autograph=False)
-        # Handed the compiled function itself, a strategy on CPUs compiles all replicas as one.
-        return lambda batch: compiled(batch)
+        return tf.function(function, jit_compile=True, autograph=False)
     return function
+
+
+def _on_replicas(function: Callable, batch: Batch, devices: Devices) -> Any:
+    # Handed a compiled function itself, a strategy on CPUs compiles all replicas as one.
+    return devices.strategy.run(lambda own: function(own), (batch,))
 
 
 def _padded(takes: list[Take], size: int) -> list[Take]:
