@@ -47,8 +47,6 @@ def choose_devices(cpu_only: bool = False, cpu_accepted: bool = False) -> Device
             "that the driver is recent enough for them. To train on the CPU, pass DEVICE=cpu "
             "(--device cpu)."
         )
-    for gpu in gpus:
-        tf.config.experimental.set_memory_growth(gpu, True)
     kind = "GPU" if gpus else "CPU"
 
     resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
