@@ -17,6 +17,7 @@ setup(
     package_data={"drm_tf": ["gin_files/**/*.gin", "evaluation/*.html", "py.typed"]},
     install_requires=[
         "absl-py>=2.1,<3",
+        "av>=18.1,<19",
         "filelock>=3.13,<5",
         "gin-config>=0.5,<0.6",
         "huggingface_hub>=1,<3",

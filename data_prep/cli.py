@@ -93,6 +93,7 @@ def _build(flags: argparse.Namespace) -> None:
 
 
 def _frames(flags: argparse.Namespace) -> None:
+    entry.start_tensorflow()
     from data_prep.mask_frames import IMAGES, LIST, export_frames
 
     count, skipped = export_frames(*_read_source_flags(flags), skip_bad=flags.skip_bad)

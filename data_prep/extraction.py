@@ -14,10 +14,9 @@ from data_prep.stamps import stamp
 from data_prep.workers import for_each_sample
 from drm_tf import files
 from drm_tf.data.description import FORMAT_VERSION
-from drm_tf.data.sampling import Sampling, to_stored_size
+from drm_tf.data.sampling import Sampling
+from drm_tf.data.storage import encode_frame, to_stored_size
 from drm_tf.data.video import Sample
-
-JPEG_QUALITY = 92
 
 
 @dataclass(frozen=True)
@@ -77,12 +76,6 @@ class Extractor:
         return msgspec.msgpack.decode(self._files[view].read_bytes(), type=Extract)
 
 
-def to_jpeg(image: np.ndarray) -> np.ndarray:
-    """The bytes of an RGB image as a JPEG."""
-    bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1]
-
-
 def _encode(sample: Sample, masks: list[np.ndarray]) -> Extract:
     return Extract(
         first=sample.first,
@@ -92,6 +85,6 @@ def _encode(sample: Sample, masks: list[np.ndarray]) -> Extract:
         empty_masks=sum(not mask.any() for mask in masks) / len(sample.pictures),
         numbers=[picture.number for picture in sample.pictures],
         samplings=sample.samplings.tolist(),
-        images=[to_jpeg(picture.image).tobytes() for picture in sample.pictures],
+        images=[encode_frame(picture.image).numpy() for picture in sample.pictures],
         masks=[cv2.imencode(".png", mask.astype(np.uint8) * 255)[1].tobytes() for mask in masks],
     )

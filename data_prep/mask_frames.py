@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from data_prep.clips import Footage, Problem, Request, refuse
-from data_prep.extraction import to_jpeg
 from data_prep.masks.imported import EXPORTED_STEM, exported_stem
 from data_prep.sources import read_source
 from data_prep.workers import failed_clips, for_each_sample
 from drm_tf import files
 from drm_tf.data.sampling import Sampling
+from drm_tf.data.storage import encode_frame
 from drm_tf.data.video import Sample
 
 IMAGES, LIST = "images", "list.txt"
@@ -28,7 +30,7 @@ def export_frames(
 
     with files.own_folder(out, "frames"):
         source = read_source(request, out)
-        failures = for_each_sample([clip.view for clip in source.clips], sampling, to_jpeg, save)
+        failures = for_each_sample([clip.view for clip in source.clips], sampling, _to_jpeg, save)
         problems = [*source.problems, *failed_clips(source.clips, failures).values()]
         if not skip_bad or not names:
             refuse(problems)
@@ -38,3 +40,7 @@ def export_frames(
             if EXPORTED_STEM.fullmatch(path.stem) and path.name not in names:
                 path.unlink()
     return len(names), problems
+
+
+def _to_jpeg(image: np.ndarray) -> np.ndarray:
+    return np.frombuffer(encode_frame(image).numpy(), np.uint8)

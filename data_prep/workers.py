@@ -1,19 +1,21 @@
-"""Sampling many recordings at once, one to a core."""
+"""Sampling recordings on every core, whether there are many of them or one."""
 
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-import cv2
 import numpy as np
 from tqdm import tqdm
 
 from data_prep.clips import Clip, Footage, Problem
-from drm_tf.data.decoding import VideoError
 from drm_tf.data.sampling import Sampling
-from drm_tf.data.video import Sample, Span, sample_spans
+from drm_tf.data.video import Sample, Span, VideoError, sample_spans
+from drm_tf.data.video.spans import CORES, BoundedPool
+
+# FFmpeg's decoders gain nothing from more.
+MAX_DECODER_THREADS = 16
 
 
 def for_each_sample(
@@ -24,6 +26,8 @@ def for_each_sample(
 ) -> dict[Footage, str]:
     """Hands each view's sample to `use`, which may reject it with a `VideoError`.
 
+    A recording has one reader, which only decodes. All share a pool for `convert` and `use`.
+
     Returns:
         The cause of each failure. One bad view doesn't stop the others.
     """
@@ -33,29 +37,40 @@ def for_each_sample(
     failures: dict[Footage, str] = {}
     stopping = threading.Event()
 
-    def work(path: Path, cuts: Mapping[Span, Footage]) -> None:
-        for span, sample in sample_spans(path, cuts, sampling.indices, convert):
-            if stopping.is_set():
-                return
+    def finish(view: Footage, sample: Sample | VideoError) -> None:
+        try:
             if isinstance(sample, VideoError):
-                failures[cuts[span]] = sample.cause
-            else:
-                try:
-                    use(cuts[span], sample)
-                except VideoError as error:
-                    failures[cuts[span]] = error.cause
-            progress.update()
+                raise sample
+            use(view, sample)
+        except VideoError as error:
+            failures[view] = error.cause
+        except BaseException:
+            stopping.set()
+            raise
+        progress.update()
+
+    def read(path: Path, cuts: Mapping[Span, Footage]) -> list[Future[None]]:
+        share = -(-CORES * len(cuts) // len(views))
+        threads = min(share, MAX_DECODER_THREADS)
+        finishing = []
+        for span, sample in sample_spans(path, cuts, sampling.indices_at, convert, pool, threads):
+            if stopping.is_set():
+                break
+            finishing.append(pool.submit(finish, cuts[span], sample))
+        return finishing
 
     with (
         tqdm(total=len(views), desc="Reading clips", unit="clip", disable=None) as progress,
-        ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool,
+        BoundedPool() as pool,
+        ThreadPoolExecutor(CORES) as readers,
     ):
         try:
-            for job in as_completed([pool.submit(work, *item) for item in recordings.items()]):
-                job.result()
+            for job in as_completed([readers.submit(read, *item) for item in recordings.items()]):
+                for finished in job.result():
+                    finished.result()
         finally:
             stopping.set()
-            pool.shutdown(cancel_futures=True)
+            readers.shutdown(cancel_futures=True)
     return failures
 
 

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ T = TypeVar("T")
 
 MARKER = ".drm-folder"
 PARTIAL = ".drm-partial"
+LOCK = ".lock"
 
 
 @contextmanager
@@ -26,7 +28,7 @@ def publish(target: Path) -> Iterator[Path]:
     A file replaces an earlier one. A folder never does: the rename fails instead.
     """
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.parent / f"{PARTIAL}-{os.getpid()}-{target.name[-100:]}"
+    scratch = target.parent / f"{PARTIAL}-{secrets.token_hex(4)}-{target.name[-100:]}"
     try:
         yield scratch
         # Without this, a power cut can leave the new name pointing at unwritten data.
@@ -41,26 +43,31 @@ def publish(target: Path) -> Iterator[Path]:
         _remove(scratch)
 
 
-@contextmanager
-def own_folder(folder: Path, kind: str) -> Iterator[None]:
-    """Makes or reopens an output folder of this kind, and keeps other jobs out meanwhile."""
+def claim_folder(folder: Path, kind: str) -> None:
+    """Makes or reopens an output folder of this kind, and refuses any other."""
     marker = folder / f"{MARKER}-{kind}"
-    if folder.exists() and not marker.exists() and (folder.is_file() or any(folder.iterdir())):
+    # Listed before the marker is looked for, in case another job is making the folder right now.
+    is_used = folder.exists() and (folder.is_file() or any(folder.iterdir()))
+    if marker.exists():
+        return
+    if is_used:
         raise UserError(
             f"{folder} exists and is not a {kind} folder that drm-tf made, so it is left alone. "
             "Choose a new or empty folder."
         )
     folder.mkdir(parents=True, exist_ok=True)
-    if not marker.exists():
-        marker.touch()
-    lock = filelock.FileLock(folder / ".lock")
+    marker.touch()
+
+
+@contextmanager
+def own_folder(folder: Path, kind: str) -> Iterator[None]:
+    """Claims an output folder, and keeps other jobs out meanwhile."""
+    claim_folder(folder, kind)
+    lock = filelock.FileLock(folder / LOCK)
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
-        raise UserError(
-            f"{folder} is in use by another job. Wait for it, or choose another folder "
-            f"({'RUN=' if kind == 'run' else '--out'})."
-        ) from None
+        raise UserError(_in_use(folder, kind)) from None
     try:
         for leftover in list(folder.rglob(f"{PARTIAL}-*")):
             _remove(leftover)
@@ -112,6 +119,19 @@ def spreadsheet_text(text: str) -> str:
     start = text.lstrip()[:1]
     converted = start in tuple("=+-@.") or start.isdigit() or text.upper() in ("TRUE", "FALSE")
     return f"'{text}" if converted else text
+
+
+def _in_use(folder: Path, kind: str) -> str:
+    advice = f"Wait for it, or choose another folder ({'RUN=' if kind == 'run' else '--out'})."
+    # On a disk without locks, filelock leaves a file that names its process and its machine.
+    # Only that machine can tell when the process has died.
+    with suppress(OSError, ValueError):
+        process, machine = (folder / LOCK).read_text().splitlines()[:2]
+        return (
+            f"{folder} is in use by process {process} on the machine {machine}. {advice} If that "
+            f"job is no longer running, delete {folder / LOCK} and rerun."
+        )
+    return f"{folder} is in use by another job. {advice}"
 
 
 def _remove(path: Path) -> None:

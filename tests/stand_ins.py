@@ -1,13 +1,16 @@
 """Tiny clips that stand in for real ones: a white square that moves over a textured scene."""
 
+import av
 import cv2
 import numpy as np
 
 from data_prep.sources.benchmarks import PEV_CLASSES, PEV_FOLDS
+from drm_tf.data.sampling import Sampling
+from drm_tf.data.video.spans import BoundedPool, sample_spans
 
 WIDTH, HEIGHT = 64, 32
 RATE = 10
-CODECS = {".mp4": "mp4v", ".avi": "FFV1"}
+CODECS = {".mp4": "mpeg4", ".avi": "ffv1"}
 
 
 def clip_masks(length=24):
@@ -33,14 +36,43 @@ def frame_number(image):
     return round(float(image[-2:].mean()))
 
 
-def write_video(path, frames, rate=RATE):
-    """Writes RGB frames. An `.avi` is lossless, and an `.mp4` is not."""
+def sampled(path, *spans, count=1):
+    """Each span's sample at full size, or its error."""
+    with BoundedPool() as pool:
+        samples = dict(sample_spans(path, spans, Sampling(count).indices_at, np.copy, pool))
+    return [samples[span] for span in spans]
+
+
+def write_video(path, frames, rate=RATE, *, codec=None, times=None, sound=0, **settings):
+    """Writes RGB frames. By default an `.avi` is lossless, and an `.mp4` is not.
+
+    Args:
+        times: Each frame's stamp, counted in frames.
+        sound: The seconds of silence to go with it.
+        settings: The `layout` of the container, the display's `rotation` as degrees and whether
+            it is mirrored, and the encoder's options.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    codec = cv2.VideoWriter.fourcc(*CODECS[path.suffix.lower()])
-    writer = cv2.VideoWriter(str(path), codec, rate, frames[0].shape[1::-1])
-    for frame in frames:
-        writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
-    writer.release()
+    codec = codec or CODECS[path.suffix.lower()]
+    layout, rotation = settings.pop("layout", {}), settings.pop("rotation", None)
+    with av.open(str(path), "w", container_options=layout) as container:
+        pixels = settings.pop("pixels", {"ffv1": "bgr0", "gif": "rgb8"}.get(codec, "yuv420p"))
+        options = {name: str(value) for name, value in {"threads": 1, **settings}.items()}
+        video = container.add_stream(codec, rate, options)
+        video.height, video.width, video.pix_fmt = *frames[0].shape[:2], pixels
+        if rotation:
+            video.set_display_rotation(rotation[0], hflip=rotation[1])
+        if sound:
+            audio = container.add_stream("aac" if path.suffix == ".mp4" else "mp2", 48_000)
+            silence = np.zeros((2, round(48_000 * sound)), np.float32)
+            block = av.AudioFrame.from_ndarray(silence, "fltp")
+            block.sample_rate, block.pts = 48_000, 0
+            container.mux(audio.encode(block) + audio.encode())
+        for number, frame in enumerate(frames):
+            picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")
+            picture.pts = number if times is None else times[number]
+            container.mux(video.encode(picture))
+        container.mux(video.encode())
     return path
 
 

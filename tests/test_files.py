@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 
+import filelock
 import pytest
 
 from drm_tf import files
@@ -72,3 +73,15 @@ def test_json_comes_back_unless_it_is_damaged_or_from_a_later_version(tmp_path):
 def test_a_fingerprint_follows_values_and_not_key_order():
     assert files.fingerprint({"a": 1, "b": 2}) == files.fingerprint({"b": 2, "a": 1})
     assert files.fingerprint(Note(1, "a")) != files.fingerprint(Note(1, "b"))
+
+
+def test_a_lock_from_another_machine_is_named_with_how_to_clear_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(filelock, "FileLock", filelock.SoftFileLock)
+    files.claim_folder(tmp_path, "run")
+    (tmp_path / files.LOCK).write_text("4321\nnode-7\n")
+    remedy = r"process 4321 on the machine node-7.*delete .*\.lock"
+    with pytest.raises(UserError, match=remedy), files.own_folder(tmp_path, "run"):
+        pass
+    (tmp_path / files.LOCK).unlink()
+    with files.own_folder(tmp_path, "run"):
+        pass

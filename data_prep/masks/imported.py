@@ -10,9 +10,9 @@ import numpy as np
 from data_prep.clips import Footage
 from data_prep.stamps import stamp
 from drm_tf import files
-from drm_tf.data.decoding import VideoError
-from drm_tf.data.sampling import to_stored_size
-from drm_tf.data.video import Picture
+from drm_tf.data.storage import to_stored_size
+from drm_tf.data.video import Picture, VideoError
+from drm_tf.data.video.folders import read_picture
 from drm_tf.errors import UserError
 
 AUTHORS_FOLDER = "parsing"
@@ -58,9 +58,9 @@ class ImportedMasks:
     def _read(self, path: Path, view: Footage, picture: Picture) -> np.ndarray:
         name = path.relative_to(self._folder)
         # In colour, part ids and palettes alike are black only on the background.
-        parts = cv2.imread(str(path), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
-        if parts is None:
-            raise VideoError(view.path, f"Its mask {name} can't be decoded. Make it again.")
+        parts = read_picture(
+            path, view.path, f"Its mask {name}", cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+        )
         (height, width, _), (frame_width, frame_height) = parts.shape, picture.size
         if (width, height) != picture.size:
             raise VideoError(
@@ -68,7 +68,8 @@ class ImportedMasks:
                 f"Its mask {name} is {width}x{height}, and the frame is "
                 f"{frame_width}x{frame_height}. Make the masks from these frames.",
             )
-        return to_stored_size(np.array(parts.any(axis=-1), np.float32)) >= 0.5
+        person = np.where(parts.any(axis=-1, keepdims=True), np.uint8(255), np.uint8(0))
+        return to_stored_size(person)[..., 0] > 127
 
 
 def _names(view: Footage, picture: Picture) -> tuple[str, str]:

@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 
 from data_prep.clips import MAX_CLIPS, check_count
 from drm_tf import files
-from drm_tf.data.decoding import PICTURE_SUFFIXES, check_name, visible
+from drm_tf.data.video.folders import PICTURE_SUFFIXES, visible
+from drm_tf.data.video.frames import check_name
 from drm_tf.errors import UserError
 
 VIDEO_SUFFIXES = frozenset(

@@ -11,10 +11,9 @@ import numpy as np
 from tqdm import tqdm
 
 from data_prep.synthetic.actions import ACTIONS, CLASSES, CLIP_SECONDS
-from data_prep.synthetic.filming import FRAME_RATE, View
+from data_prep.synthetic.filming import FRAME_RATE, View, write_footage
 from data_prep.synthetic.movement import Person, perform
 from drm_tf import files
-from drm_tf.serving.encoding import write_video
 
 DEFAULT_SUBJECTS, DEFAULT_TAKES = 16, 3
 # Raise this when the pictures change, so that clips written earlier are not reused.
@@ -64,9 +63,9 @@ def _write_take(
         postures = perform(ACTIONS[clip.label](random), times, random)
         # The truth vouches for the videos, so it goes first and comes back last.
         clip.truth.unlink(missing_ok=True)
-        write_video(clip.video, map(view(Person.WEARER).frame, postures), FRAME_RATE)
+        write_footage(clip.video, map(view(Person.WEARER).frame, postures))
         if clip.second_video:
-            write_video(clip.second_video, map(view(Person.PARTNER).frame, postures), FRAME_RATE)
+            write_footage(clip.second_video, map(view(Person.PARTNER).frame, postures))
         _write_truth(clip.truth, view(Person.WEARER), postures, recipe)
     return clips
 

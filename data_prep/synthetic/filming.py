@@ -1,6 +1,8 @@
 """What one person's head camera sees: a textured scene, with the other person in front of it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,8 +10,14 @@ import numpy as np
 from data_prep.synthetic.figure import Body, Figure
 from data_prep.synthetic.movement import Joint, Person
 from drm_tf.data.sampling import STORED_HEIGHT, STORED_WIDTH
+from drm_tf.data.video.writing import Encoder, write_video
 
 FRAME_RATE = 10
+_BIT_RATE = str(2 * FRAME_RATE * STORED_HEIGHT * STORED_WIDTH)
+# Several times quicker than H.264. One thread gives the same pictures on any machine.
+ENCODER = Encoder(
+    "mpeg4", {"b": _BIT_RATE, "bt": _BIT_RATE, "qmin": "3", "g": "12", "threads": "1"}
+)
 FRAME_CENTRE = complex(STORED_WIDTH - 1, STORED_HEIGHT - 1) / 2
 SCENE_WIDTH, SCENE_HEIGHT = 800, 480
 # No head movement takes the view past the scene's edge from this far inside it.
@@ -104,3 +112,7 @@ def _paint_scene(random: np.random.Generator) -> np.ndarray:
         scene += cv2.resize(blotches.astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
     wall = random.uniform(105, 150) + random.uniform(-14, 14, 3)
     return np.clip(cv2.GaussianBlur(scene, (0, 0), 1.2) + wall, 0, 255).astype(np.uint8)
+
+
+def write_footage(target: Path, frames: Iterable[np.ndarray]) -> None:
+    write_video(target, frames, FRAME_RATE, ENCODER)

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from data_prep.synthetic.actions import ACTIONS, BACKGROUND, CLASSES, CLIP_SECONDS
-from data_prep.synthetic.filming import FRAME_RATE, View
+from data_prep.synthetic.filming import FRAME_RATE, View, write_footage
 from data_prep.synthetic.movement import Gesture, Person, perform
-from drm_tf.serving.encoding import write_video
 
 IDLE_SECONDS = (3.0, 8.0)
 
@@ -44,5 +43,5 @@ def write_recording(target: Path, subject: int, seed: int = 0, rounds: int = 1) 
         clock += CLIP_SECONDS + random.uniform(*IDLE_SECONDS)
     postures = perform(gestures, np.arange(clock * FRAME_RATE) / FRAME_RATE, random)
     view = View.draw(Person.WEARER, seed, subject, take=1)
-    write_video(target, map(view.frame, postures), FRAME_RATE)
+    write_footage(target, map(view.frame, postures))
     return spans

@@ -3,7 +3,9 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -80,7 +82,8 @@ def overlay(flags: argparse.Namespace) -> None:
     from drm_tf.serving.overlay import write_overlay
 
     _warn_if_no_background(recognizer)
-    write_overlay(recognizer, flags.video, flags.out, flags.window)
+    with _reporting_loss():
+        write_overlay(recognizer, flags.video, flags.out, flags.window)
     print(f"Wrote {flags.out}")
 
 
@@ -111,28 +114,50 @@ def _predict_timelines(flags: argparse.Namespace) -> None:
         return {**summarize(timeline), "files": str(stem)}, "\n".join(lines)
 
     _warn_if_no_background(recognizer)
-    with files.own_folder(folder, "timeline"):
-        _report_each(flags.videos, label, flags.json)
+    # Each video's files have names of their own and appear whole, so jobs can share the folder.
+    files.claim_folder(folder, "timeline")
+    _report_each(flags.videos, label, flags.json)
 
 
 def _report_each(videos: list[Path], label: Callable[[Path], Result], as_json: bool) -> None:
     """Prints each video's result. A bad video fails the command, but doesn't stop the others."""
-    from drm_tf.data.decoding import VideoError
+    from drm_tf.data.video import VideoError
 
     results = []
     for video in videos:
         try:
-            fields, text = label(video)
+            with _reporting_loss() as losses:
+                fields, text = label(video)
         except VideoError as error:
             print(f"error: {error}", file=sys.stderr)
             continue
-        results.append({"video": str(video), **fields})
+        results.append({"video": str(video), **fields, **({"loss": losses[0]} if losses else {})})
         if not as_json:
             print(f"{video}: {text}", flush=True)
     if as_json:
         print(json.dumps(results, indent=2))
     if len(results) < len(videos):
         raise UserError(f"{len(videos) - len(results)} of {len(videos)} video(s) got no label.")
+
+
+@contextmanager
+def _reporting_loss() -> Iterator[list[str]]:
+    """Prints once what a damaged video has lost, however often it is read, and lists that."""
+    from drm_tf.data.video import LossWarning
+
+    losses: list[str] = []
+    show_others = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *details: Any) -> None:
+        if category is not LossWarning:
+            show_others(message, category, *details)
+        elif str(message) not in losses:
+            losses.append(str(message))
+            print(f"warning: {message}", file=sys.stderr)
+
+    with warnings.catch_warnings(action="always", category=LossWarning):
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield losses
 
 
 def _load(export: Path) -> "Recognizer":

@@ -7,46 +7,53 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from drm_tf.data.decoding import VideoError, read_frames, stated_length
-from drm_tf.data.sampling import FRAMES, Sampling, to_stored_size
-from drm_tf.data.video import TIME_ROUNDING
+from drm_tf.data.sampling import FRAMES, Sampling
+from drm_tf.data.storage import to_stored_size
+from drm_tf.data.video import Recording, VideoError, open_recording
+from drm_tf.data.video.frames import LONG_INTERVAL, TIME_ROUNDING, warn_of_loss
 
 CHUNK_FRAMES = 32
 
 
 @dataclass(frozen=True)
 class TimeGrid:
-    """Moments `step` seconds apart from the start of a video, for windows of `window` seconds.
+    """Moments `step` seconds apart from the start of a file, for windows of `window` seconds.
 
     A window holds 20 steps, or more if the model was trained with a cap on the step.
     """
 
-    video: Path
+    recording: Recording
     window: float
     step: float
 
     @classmethod
     def fit(cls, video: Path, window: float, sampling: Sampling) -> "TimeGrid":
         """Reads one window's worth of the video. A shorter video becomes a single window."""
-        for frame in read_frames(video):
-            if frame.seconds >= window:
+        recording = open_recording(video)
+        frames = recording.frames()
+        first = next(frames)
+        for frame in frames:
+            if frame.seconds - first.seconds >= window:
                 break
-        frame_gap = frame.seconds / frame.number
-        if window < frame_gap:
+        frame_gap = (frame.seconds - first.seconds) / (frame.number - first.number)
+        if not 0 < min(frame_gap, recording.interval) <= window:
             raise VideoError(video, f"A window of {window:g} s holds one frame of it. Lengthen it.")
         window = min(window, frame.seconds * FRAMES / (FRAMES - 1))
         step = window / FRAMES
         if sampling.max_step is not None:
             step = min(step, sampling.max_step * frame_gap)
-        return cls(video, window, step)
+        return cls(recording, window, step)
 
     def frames(self) -> Iterator[np.ndarray]:
-        """The first frame at or after each moment, as uint8 `[160, 320, 3]`."""
-        moment = 0
-        for frame in read_frames(self.video):
-            while moment * self.step <= frame.seconds + TIME_ROUNDING:
-                yield to_stored_size(frame.image)
+        """A uint8 `[160, 320, 3]` frame for each moment: the next, or one that is being held."""
+        moment, before = 0, None
+        soon = LONG_INTERVAL * self.recording.interval
+        for frame in self.recording.frames():
+            while (wait := frame.seconds - moment * self.step) >= -TIME_ROUNDING:
+                yield to_stored_size((before if before and wait > soon else frame).image)
                 moment += 1
+            before = frame
+        warn_of_loss(self.recording.path, self.recording.gaps)
 
     def chunks(self, task: str) -> Iterator[np.ndarray]:
         """The frames in stacks that overlap by one, so that each pair lies in exactly one stack.
@@ -54,8 +61,7 @@ class TimeGrid:
         Args:
             task: A name for the progress bar.
         """
-        count, rate = stated_length(self.video)
-        expected = round(count / rate / self.step)
+        expected = round(self.recording.end / self.step)
         chunk: list[np.ndarray] = []
         for frame in tqdm(self.frames(), task, expected, leave=False, unit="frame", disable=None):
             chunk.append(frame)

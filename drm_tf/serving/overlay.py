@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from drm_tf.data.video.writing import ENCODERS, write_gif, write_video
 from drm_tf.errors import UserError
-from drm_tf.serving.encoding import CODECS, write_gif, write_video
 from drm_tf.serving.grid import TimeGrid
 from drm_tf.serving.panels import compose
 from drm_tf.serving.recognizer import Recognizer
@@ -23,8 +23,8 @@ def write_overlay(
 ) -> None:
     """Renders `video` to a new `.mp4`, `.webm` or `.gif` file, which plays in real time."""
     suffix = target.suffix.lower()
-    if suffix not in (*CODECS, GIF):
-        raise UserError(f"Can't write {target}. End its name with {', '.join(CODECS)} or {GIF}.")
+    if suffix not in (*ENCODERS, GIF):
+        raise UserError(f"Can't write {target}. End its name with {', '.join(ENCODERS)} or {GIF}.")
     if target.exists():
         raise UserError(f"{target} exists, so it is left alone. Remove it, or choose another name.")
     grid = recognizer.grid(video, window)

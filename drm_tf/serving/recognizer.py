@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from drm_tf.data.sampling import Sampling, to_stored_size
+from drm_tf.data.sampling import Sampling
+from drm_tf.data.storage import to_stored_size
 from drm_tf.data.video import sample_clip
 from drm_tf.errors import UserError
 from drm_tf.serving.exported import ExportedModel
@@ -63,6 +64,8 @@ class Recognizer:
             grid.step,
             probabilities,
             threshold,
+            float(grid.recording.times[0]),
+            tuple(grid.recording.gaps),
         )
 
     def grid(self, video: str | Path, window: float | None = None) -> TimeGrid:

@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:  # The command's help reads this module, and shouldn't wait for FFmpeg.
+    from drm_tf.data.video import Gap
 
 DEFAULT_THRESHOLD = 0.6
 # The shortest span that is kept, as a share of the window.
@@ -34,6 +38,8 @@ class Timeline:
         step: The seconds between rows of `probabilities`. The first row is at 0.
         probabilities: `[moments, classes]`.
         threshold: The probability below which a moment is too doubtful to label.
+        picture_start: When the first frame comes, which can be after the sound starts.
+        gaps: Where a damaged file has lost frames. A large one is left unlabelled.
     """
 
     classes: tuple[str, ...]
@@ -42,6 +48,8 @@ class Timeline:
     step: float
     probabilities: np.ndarray
     threshold: float
+    picture_start: float = 0.0
+    gaps: tuple["Gap", ...] = ()
 
     @property
     def seconds(self) -> float:
@@ -67,6 +75,11 @@ class Timeline:
         return spans
 
     def _label_at(self, moment: int) -> str | None:
+        seconds = moment * self.step
+        if seconds + self.step / 2 < self.picture_start or any(
+            gap.is_large and gap.start <= seconds < gap.healed for gap in self.gaps
+        ):
+            return None
         probabilities = self.probabilities[moment]
         label = self.classes[probabilities.argmax()]
         return label if label != self.background and probabilities.max() >= self.threshold else None

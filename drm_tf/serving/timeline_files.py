@@ -33,6 +33,10 @@ def summarize(timeline: Timeline) -> dict[str, Any]:
         "window": round(timeline.window, 3),
         "threshold": timeline.threshold,
         "warning": timeline.warning,
+        "gaps": [
+            {"start": gap.start, "end": gap.healed, "lost_frames": gap.frames}
+            for gap in timeline.gaps
+        ],
         "spans": [asdict(span) for span in timeline.spans],
     }
 
@@ -80,8 +84,11 @@ def plot(timeline: Timeline, title: str) -> Figure:
     for span in timeline.spans:
         corner = (span.start, timeline.classes.index(span.label) - 0.5)
         axes.add_patch(Rectangle(corner, span.end - span.start, 1, fill=False, color="C1", lw=2))
+    for gap in timeline.gaps:
+        axes.axvspan(gap.start, gap.healed, facecolor="none", edgecolor="C3", hatch="//")
+    legend = "boxes are the labelled spans" + (", and hatching is damage" if timeline.gaps else "")
     axes.set_yticks(range(rows), timeline.classes)
-    axes.set(title=title, xlabel="Seconds (boxes are the labelled spans)")
+    axes.set(title=title, xlabel=f"Seconds ({legend})")
     figure.colorbar(shading, label="Probability", pad=0.01)
     if timeline.warning:
         figure.supxlabel(timeline.warning, fontsize="small", color="C3")

@@ -2,7 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drm_tf.data.sampling import Sampling, to_stored_size
+from drm_tf.data.sampling import Sampling
+from drm_tf.data.storage import to_stored_size
 
 LENGTHS, COUNTS = st.integers(2, 200_000), st.integers(1, 8)
 

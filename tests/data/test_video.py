@@ -1,16 +1,19 @@
 import csv
 import os
+import subprocess
+import sys
 import tracemalloc
 
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
-from drm_tf.data import decoding, video
 from drm_tf.data.sampling import Sampling
-from drm_tf.data.video import Span, read_frames, sample_clip, sample_spans
+from drm_tf.data.video import Span, read_frames, reading, sample_clip
+from drm_tf.data.video.frames import MAX_SIDE
 from drm_tf.errors import UserError
-from tests.stand_ins import clip_frames, frame_number, write_frames, write_video
+from tests.stand_ins import clip_frames, frame_number, sampled, write_frames, write_video
 
 
 @pytest.fixture
@@ -22,13 +25,9 @@ def recording(tmp_path):
 @pytest.fixture
 def readings(monkeypatch):
     paths = []
-    monkeypatch.setattr(video, "read_frames", lambda path: paths.append(path) or read_frames(path))
+    frames = reading.VideoFile.frames
+    monkeypatch.setattr(reading.VideoFile, "frames", lambda v: paths.append(v.path) or frames(v))
     return paths
-
-
-def sampled(path, *spans, count=1):
-    samples = dict(sample_spans(path, spans, Sampling(count).indices))
-    return [samples[span] for span in spans]
 
 
 def numbers(sample):
@@ -41,11 +40,14 @@ def test_frames_come_in_rgb_with_their_times(recording):
     np.testing.assert_allclose(seconds, np.arange(100) / 10)
 
 
-def test_a_frame_that_was_passed_never_shows_a_later_picture(recording):
-    frames = read_frames(recording)
-    first, _ = next(frames), next(frames)
-    with pytest.raises(RuntimeError, match="before reading the next"):
-        _ = first.image
+def test_a_frame_keeps_its_picture_after_later_ones_are_read(recording):
+    assert [frame_number(f.image) for f in list(read_frames(recording))] == list(range(100))
+
+
+def test_reading_needs_no_tensorflow(recording):
+    script = "import sys; from drm_tf.data.video import read_frames as r; list(r(sys.argv[1]))"
+    check = "; assert 'tensorflow' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script + check, recording], check=True)
 
 
 def test_a_folder_is_read_in_natural_order_without_its_strays(tmp_path):
@@ -81,7 +83,7 @@ def test_many_cuts_take_one_reading(recording, readings):
 def test_a_wrong_container_costs_a_second_reading_and_changes_nothing(
     recording, readings, monkeypatch, times
 ):
-    monkeypatch.setattr(video, "expected_times", lambda path: times)
+    monkeypatch.setattr(Span, "edges_in", lambda span, recording: np.append(times, 20))
     whole, cut = sampled(recording, Span(), Span(2, 4))
     assert (whole.length, whole.seconds, numbers(whole)) == (100, 10, list(range(2, 100, 5)))
     assert numbers(cut) == list(range(20, 40))
@@ -127,7 +129,7 @@ def test_a_long_recording_takes_no_more_memory(tmp_path):
         (lambda path: path.write_text("not a video"), "can't be read"),
         (lambda path: path.write_bytes(path.read_bytes()[: path.stat().st_size // 2]), "stated 10"),
         (lambda path: write_video(path, clip_frames(0, 1)), "two or more"),
-        (lambda path: write_video(path, np.zeros((2, 8, decoding.MAX_SIDE + 8, 3), "u1")), "limit"),
+        (lambda path: write_video(path, np.zeros((2, 8, MAX_SIDE + 8, 3), "u1")), "limit"),
     ],
 )
 def test_a_bad_file_is_named_with_its_cause(recording, spoil, cause):
@@ -149,6 +151,7 @@ def test_a_picture_that_was_cut_short_is_named(tmp_path):
         sample_clip(tmp_path, Sampling())
 
 
+@pytest.mark.filterwarnings("ignore:.*weird_aspect.*lost")
 def test_real_videos_give_their_true_frame_counts_in_rising_time(real_data):
     with (real_data / "videos.csv").open() as table:
         for row in csv.DictReader(table):
@@ -169,3 +172,35 @@ def test_real_rotated_videos_are_turned_upright(real_data, clockwise):
     as_stored.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
     upright = np.rot90(as_stored.read()[1][..., ::-1], -clockwise // 90)
     np.testing.assert_array_equal(next(frame.image for frame in read_frames(path)), upright)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("quarters", range(4))
+def test_every_display_matrix_is_followed(tmp_path, quarters, mirrored):
+    frames = clip_frames(0, 2)
+    stored = next(read_frames(write_video(tmp_path / "plain.mp4", frames))).image
+    turned = write_video(tmp_path / "turned.mp4", frames, rotation=(90 * quarters, mirrored))
+    expected = np.rot90(stored, quarters)[:, :: -1 if mirrored else 1]
+    np.testing.assert_array_equal(next(read_frames(turned)).image, expected)
+
+
+@pytest.mark.parametrize("transfer", ["arib-std-b67", "smpte2084"])
+def test_hdr_keeps_its_mid_tones_and_its_highlights_apart(tmp_path, transfer):
+    # In both, an 18% grey card is at 38% of the signal.
+    levels = np.rint(255 * np.array([0, 0.38, 0.6, 0.7, 0.8, 0.9])).astype(np.uint8)
+    frames = np.tile(levels.repeat(16)[None, None, :, None], (2, 16, 1, 3))
+    path = tmp_path / "hdr.mp4"
+    tags = {"x264-params": f"transfer={transfer}:colorprim=bt2020", "qp": 0}
+    write_video(path, frames, codec="libx264", pixels="yuv420p10le", **tags)
+    shown = next(read_frames(path)).image[8, 8::16, 1].astype(int)
+    assert shown[0] == 0 and 95 < shown[1] < 115
+    assert np.diff(shown).min() > 3 and shown[-1] < 255
+
+
+@pytest.mark.parametrize("side", [MAX_SIDE + 1, 20_000])
+def test_an_oversize_picture_is_refused_before_it_is_decoded(tmp_path, monkeypatch, side):
+    for number in range(2):
+        Image.new("1", (side, side // 2)).save(tmp_path / f"{number}.png")
+    monkeypatch.delattr(cv2, "imdecode")
+    with pytest.raises(UserError, match=r"0\.png is .*limit is 10,000"):
+        sample_clip(tmp_path, Sampling())

@@ -9,7 +9,7 @@ from PIL import Image
 from data_prep.clips import Footage
 from data_prep.masks.builtin import BuiltinMasks
 from data_prep.masks.imported import EXPORTED_STEM, ImportedMasks, exported_stem
-from drm_tf.data.sampling import to_stored_size
+from drm_tf.data.storage import to_stored_size
 from drm_tf.data.video import Picture
 from drm_tf.errors import UserError
 

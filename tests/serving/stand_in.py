@@ -6,8 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from drm_tf.data.sampling import Sampling
+from drm_tf.data.video import write_video
 from drm_tf.serving.card import Card, write_card
-from drm_tf.serving.encoding import write_video
 
 CLASSES = ("red", "idle", "blue")
 HEIGHT, WIDTH = 16, 32

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from drm_tf.data.sampling import to_stored_size
+from drm_tf.data.storage import to_stored_size
 from drm_tf.errors import UserError
 from drm_tf.serving import export as exporting
 from drm_tf.serving.card import read_card

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from drm_tf.data.decoding import read_frames
+from drm_tf.data.video import read_frames
 from drm_tf.errors import UserError
 from drm_tf.serving import overlay, panels
 from tests.serving.stand_in import write_colors

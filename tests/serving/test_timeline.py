@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 from drm_tf.data.sampling import Sampling
+from drm_tf.data.video import LossWarning
 from drm_tf.errors import UserError
 from drm_tf.serving import grid, timeline_files
 from drm_tf.serving.grid import TimeGrid
 from drm_tf.serving.sliding import running_probabilities
 from drm_tf.serving.timeline import LabelledSpan, Timeline
-from tests.serving.stand_in import write_colors
+from tests.serving.stand_in import color_frames, write_colors
+from tests.stand_ins import write_video
 
 
 def two_classes(probabilities, label="wave"):
@@ -95,3 +97,25 @@ def test_class_names_stay_text_in_every_file(tmp_path):
 def test_the_clock_carries_when_it_rounds():
     assert timeline_files.clock(3599.9996) == "01:00:00.000"
     assert timeline_files.clock(3723.45) == "01:02:03.450"
+
+
+def test_a_hole_is_reported_and_left_unlabelled(recognizer, tmp_path):
+    frames = color_frames(("red", 12))
+    frames[:, 0] = np.random.default_rng(0).integers(256, size=frames[:, 0].shape)
+    path = write_video(tmp_path / "holed.avi", frames)
+    data = bytearray(path.read_bytes())
+    data[len(data) * 2 // 5 : len(data) * 3 // 5] = bytes(len(data) * 3 // 5 - len(data) * 2 // 5)
+    path.write_bytes(data)
+    with pytest.warns(LossWarning, match="lost"):
+        timeline = recognizer.timeline(path)
+    [gap] = timeline_files.summarize(timeline)["gaps"]
+    assert gap["lost_frames"] > 20
+    times = [(span.start, span.end) for span in timeline.spans]
+    np.testing.assert_allclose(times, [(0, gap["start"]), (gap["end"], 11.9)], atol=0.151)
+
+
+def test_spans_keep_their_times_when_the_picture_starts_late(recognizer, tmp_path):
+    frames = color_frames(("red", 4), ("idle", 4))
+    path = write_video(tmp_path / "late.mp4", frames, times=range(30, 110), sound=11)
+    [span] = recognizer.timeline(path, threshold=0.5).spans
+    assert (span.start, span.end) == pytest.approx((3, 7), abs=0.16)

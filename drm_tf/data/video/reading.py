@@ -1,0 +1,183 @@
+"""Decoding a recording: each frame at the time that a player shows it, and no loss unnoticed."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import av
+import numpy as np
+
+from drm_tf.data.video.endings import check_whole
+from drm_tf.data.video.folders import FrameFolder
+from drm_tf.data.video.frames import (
+    LONG_INTERVAL,
+    TIME_ROUNDING,
+    Frame,
+    Gap,
+    Recording,
+    VideoError,
+    check_length,
+    check_size,
+    warn_of_loss,
+)
+from drm_tf.data.video.packets import (
+    DECODER_OPTIONS,
+    NEIGHBOURS,
+    demux,
+    is_placeholder,
+    opened,
+    read_packets,
+)
+from drm_tf.data.video.pixels import Display
+
+# A whole file can have packets without a picture of their own: a second field, or a reference
+# that is never shown. It doesn't have more than this many in a row.
+MAX_SILENT_PACKETS = 2
+
+
+def read_frames(path: str | Path) -> Iterator[Frame]:
+    """Yields every frame of a video file or a folder of pictures, and warns of any that are lost.
+
+    Raises:
+        VideoError: If it can't be read, or is shorter than it states.
+    """
+    recording = open_recording(Path(path))
+    try:
+        yield from recording.frames()
+    finally:
+        warn_of_loss(recording.path, recording.gaps)
+
+
+def open_recording(path: Path, threads: int = 0) -> Recording:
+    """Looks over a video file or a folder of pictures. With 0 `threads`, all cores decode it."""
+    return FrameFolder(path) if path.is_dir() else VideoFile(path, threads)
+
+
+class VideoFile:
+    """A `Recording` that FFmpeg decodes."""
+
+    def __init__(self, path: Path, threads: int) -> None:
+        with opened(path) as (container, stream):
+            self._packets = packets = read_packets(path, container, stream)
+            self._broken_off = check_whole(path, container, stream, packets)
+        self.path, self._threads = path, threads
+        self.times = np.sort(packets.times[packets.shown])
+        self.end, self.interval = packets.end, packets.interval
+        self.gaps: list[Gap] = []
+        self._key_times = np.append(np.sort(packets.times[packets.key]), self.end)
+        if not packets.timed and packets.corrupt[:-NEIGHBOURS].any():
+            raise self._untimed_damage(int(packets.corrupt.argmax()))
+
+    def frames(self) -> Iterator[Frame]:
+        self.gaps = []
+        display = None
+        number = count = 0
+        before, troubled_at = -math.inf, -math.inf
+        for decoded in self._timed_pictures():
+            if decoded is None:
+                troubled_at = count
+                continue
+            picture, seconds, damaged = decoded
+            check_size(self.path, picture.width, picture.height)
+            display = display or Display(picture)
+            seconds = max(seconds, before)
+            troubled_at = count if damaged else troubled_at
+            troubled = count - troubled_at <= NEIGHBOURS
+            if not self._packets.timed and 0 < troubled_at < count - NEIGHBOURS:
+                raise self._untimed_damage(troubled_at)
+            number += self._note_missing(before, seconds, troubled)
+            if damaged:
+                self._note(seconds, seconds + self.interval, 1)
+            yield Frame(number, seconds, f"frame{number + 1:06d}", partial(display.show, picture))
+            number, count, before = number + 1, count + 1, seconds
+        check_length(self.path, count)
+        if self._packets.timed:
+            self._note_missing(before, self.end, count - troubled_at <= NEIGHBOURS)
+        if self._broken_off:
+            end = before + self._broken_off * self.interval
+            self.gaps.append(Gap(round(before, 3), end, self._broken_off, end, breaks_off=True))
+
+    def _timed_pictures(self) -> Iterator[tuple[av.VideoFrame, float, bool] | None]:
+        """Each picture with its time and whether it is damaged, or `None` for a failed packet."""
+        packets = self._packets
+        place, latest, delay = -1, 0, None
+        for picture in self._pictures():
+            if picture is None:
+                yield None
+                continue
+            own = place + 1 if picture.pts is None else picture.pts
+            passed_over = place >= 0 and own - latest > 2 * NEIGHBOURS
+            latest = max(latest, own)
+            if not packets.in_turn:
+                place = own
+            elif place < 0:
+                place, delay = own, None if picture.dts is None else picture.dts - own
+            elif picture.dts is None or delay is None or not packets.timed:
+                place += 1
+            else:
+                # A decoder holds back a fixed number of pictures, to put them in order.
+                place = max(picture.dts - delay, place + 1)
+            past = max(place - (len(packets.times) - 1), 0)
+            seconds = float(packets.times[place - past]) + past * self.interval
+            flagged = own < len(packets.corrupt) and bool(packets.corrupt[own])
+            yield picture, seconds, picture.is_corrupt or flagged or passed_over
+
+    def _pictures(self) -> Iterator[av.VideoFrame | None]:
+        """Decodes past errors. Packets are stamped with their numbers, which pictures then bear.
+
+        A picture's `pts` names its own packet, and its `dts` the packet that brought it out.
+        """
+        with opened(self.path) as (container, stream):
+            decoder = stream.codec_context
+            decoder.options = dict(DECODER_OPTIONS)
+            decoder.thread_type, decoder.thread_count = "AUTO", self._threads
+            number = 0
+            for packet in demux(container, stream):
+                if not is_placeholder(packet, number):
+                    packet.pts = packet.dts = number
+                    number += 1
+                    yield from _decode(decoder, packet)
+            yield from _decode(decoder, None)
+
+    def _untimed_damage(self, number: float) -> VideoError:
+        return VideoError(
+            self.path,
+            f"It is damaged at {number * self.interval:.2f} s, and a bare stream can't tell the "
+            "time after that. Copy it again, or re-encode it.",
+        )
+
+    def _note_missing(self, before: float, seconds: float, troubled: bool) -> int:
+        """Notes and counts the frames that should have come between two times."""
+        if seconds - before < LONG_INTERVAL * self.interval:
+            return 0
+        first, stop = np.searchsorted(self.times, [before + TIME_ROUNDING, seconds - TIME_ROUNDING])
+        missing = max(int(stop - first), 0)
+        if missing <= MAX_SILENT_PACKETS and not troubled:
+            missing = 0
+        start = float(self.times[first]) if missing else math.inf
+        starts, ends = self._packets.holes.T
+        if before >= 0 and (troubled or np.any((starts < seconds) & (before < ends))):
+            missing = max(missing, round((seconds - before) / self.interval) - 1)
+            start = before + self.interval
+        if missing:
+            self._note(start, seconds, missing)
+        return missing
+
+    def _note(self, start: float, end: float, frames: int) -> None:
+        if self.gaps and start - self.gaps[-1].end < NEIGHBOURS * self.interval:
+            last = self.gaps.pop()
+            start, frames = last.start, last.frames + frames
+        healed = self._key_times[np.searchsorted(self._key_times[:-1], end - TIME_ROUNDING)]
+        self.gaps.append(
+            Gap(round(start, 3), round(end, 3), frames, round(max(float(healed), end), 3))
+        )
+
+
+def _decode(
+    decoder: av.VideoCodecContext, packet: av.Packet | None
+) -> list[av.VideoFrame] | list[None]:
+    try:
+        return decoder.decode(packet)
+    except av.FFmpegError:
+        return [None]
