@@ -47,6 +47,9 @@ help: ## List the targets
 install: $(INSTALLED) ## Install into .venv, with CUDA if there is a GPU (other targets do this too)
 
 $(INSTALLED): setup.py constraints.txt
+	$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))' || \
+	    { echo "drm-tf needs Python 3.11, 3.12 or 3.13, and $(PYTHON) is $$($(PYTHON) -V 2>&1)." \
+	        "Name another, as in: make PYTHON=python3.12 install" >&2; exit 1; }
 	echo "Installing into $(VENV). This takes a few minutes, once." >&2
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt \
@@ -94,13 +97,14 @@ overlay: $(INSTALLED) ## Render what the model sees: VIDEO=file [OUT=overlay.mp4
 	$(BIN)/drm overlay --model=$(model) $(or $(call flag,out,OUT),--out=overlay.mp4) $(FLAGS) \
 	    -- $(video)
 
-check-gpu: $(INSTALLED) ## Run one step of each stage, and an export
-	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+check-gpu: $(INSTALLED) ## Run one step of each stage, and an export, on a GPU: [DEVICE=cpu]
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && device=$${DRM_DEVICE:-gpu} && \
 	$(BIN)/drm-prep build --dataset synthetic --subjects 4 --takes 1 --out $$scratch/records && \
 	$(BIN)/drm train --records $$scratch/records --run $$scratch/run --fold 1 --preset check \
-	    $(call flag,gin_param,GIN) $(call flag,device,DEVICE) && \
-	$(BIN)/drm export --run $$scratch/run --out $$scratch/export >/dev/null && \
-	echo "Every stage and the export ran, on the device named above."
+	    $(call flag,gin_param,GIN) --device="$${device/auto/gpu}" && \
+	$(BIN)/drm export --run $$scratch/run --out $$scratch/export --device="$${device/auto/gpu}" \
+	    >/dev/null && \
+	echo "Every stage and the export ran on the $${device/auto/gpu}."
 
 bench: $(INSTALLED) ## Measure speed, memory and cost: [FLAGS='memory fold']
 	$(BIN)/python -m tests.benchmarks $(FLAGS)

@@ -31,13 +31,14 @@ setup(
         "pillow>=11,<14",
         "safetensors>=0.5,<1",
         "scikit-learn>=1.6,<2",
-        "scipy>=1.14,<2",
+        "scipy>=1.15,<2",
         "tensorboard>=2.22,<3",
         "tensorflow>=2.22,<3",
         "tqdm>=4.66,<5",
     ],
     extras_require={
-        "gpu": ["tensorflow[and-cuda]>=2.22,<3"],
+        # Later cuDNN releases drop the V100, the P100 and the GTX 10 series.
+        "gpu": ["tensorflow[and-cuda]>=2.22,<3", "nvidia-cudnn-cu12==9.10.2.21"],
         "dev": ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-tqdm"],
     },
     entry_points={

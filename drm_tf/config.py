@@ -4,18 +4,22 @@ import dataclasses
 import importlib.util  # noqa: F401 (gin uses it for includes, without importing it)
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_type_hints
 
 import gin
 import msgspec
+from gin import config_parser
 
 from drm_tf.data.sampling import FRAMES
 from drm_tf.errors import UserError
-from drm_tf.settings import Settings
+from drm_tf.settings import BASELINE_HEADS, BLOCK_INPUTS, Settings
 
 GIN_FOLDER = Path(__file__).parent / "gin_files"
+BASE_FILE = GIN_FOLDER / "base.gin"
 
 _SECTIONS = {
     name: gin.external_configurable(kind, name=name, module="drm_tf")
@@ -24,37 +28,67 @@ _SECTIONS = {
 gin.add_config_file_search_path(str(GIN_FOLDER))
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """What a user asks for: a preset over `base.gin`, then files, then bindings. Later ones win."""
+
+    preset: str | None = None
+    files: Sequence[Path] = ()
+    bindings: Sequence[str] = ()
+
+    def settings(self) -> Settings:
+        """With today's defaults."""
+        return _checked(self._values())
+
+    def settings_over(self, stored: Settings, preset: str | None) -> Settings:
+        """With a run's own settings as the defaults, unless this names another preset.
+
+        Args:
+            preset: The run's, or None if it was stored without one.
+        """
+        own = self._own_names()
+        if self.preset and self.preset != (preset or _nearest_preset(stored, own)):
+            return self.settings()
+        values = self._values()
+        return _checked(_bindings(stored) | {name: values[name] for name in own})
+
+    def check(self) -> None:
+        """Refuses what doesn't parse, or names no setting."""
+        self._values()
+
+    def _values(self) -> dict[str, Any]:
+        if self.preset and self.preset not in presets():
+            raise UserError(
+                f"There is no preset {self.preset!r}. Choose from {', '.join(presets())}."
+            )
+        shipped = [BASE_FILE, *([presets()[self.preset]] if self.preset else [])]
+        with _reading_gin():
+            for text in (*map(_read, shipped), *self._own_texts()):
+                gin.parse_config(text)
+            _refuse_idle_bindings(gin.config_str(max_line_length=10_000))
+            return {
+                f"{section}.{name}": value
+                for section, make in _SECTIONS.items()
+                for name, value in dataclasses.asdict(make()).items()
+            }
+
+    def _own_texts(self) -> list[str]:
+        return [*map(_read, self.files), *self.bindings]
+
+    def _own_names(self) -> set[str]:
+        """The settings that the user's files and bindings set, and not through a preset."""
+        self.check()
+        return {name for text in self._own_texts() for name in _bound_names(text)}
+
+
 def load_settings(
     preset: str | None = None, files: Sequence[Path] = (), bindings: Sequence[str] = ()
 ) -> Settings:
-    """Reads `base.gin`, a preset, further files and single bindings. Later ones win."""
-    presets = {path.stem: path for path in sorted((GIN_FOLDER / "presets").glob("*.gin"))}
-    if preset and preset not in presets:
-        raise UserError(f"There is no preset {preset!r}. Choose from {', '.join(presets)}.")
-    gin.clear_config()
-    # Gin logs an error for each place where it doesn't find an included file.
-    logging.disable(logging.ERROR)
-    try:
-        for path in (GIN_FOLDER / "base.gin", *([presets[preset]] if preset else []), *files):
-            # The shipped files can be named as `variants/ego.gin` from anywhere.
-            source = (
-                path if path.exists() or not (GIN_FOLDER / path).exists() else GIN_FOLDER / path
-            )
-            gin.parse_config(source.read_text(encoding="utf-8-sig"))
-        gin.parse_config(list(bindings))
-        _refuse_idle_bindings(gin.config_str(max_line_length=10_000))
-        values = {name: dataclasses.asdict(section()) for name, section in _SECTIONS.items()}
-        settings = msgspec.convert(values, Settings)
-    except Exception as error:  # gin raises many kinds, down to the tokenizer's.
-        cause = str(error).replace("`$.", "`")
-        raise UserError(
-            f"Bad setting: {cause}\n{GIN_FOLDER.resolve() / 'base.gin'} lists every name. "
-            "Text values need quotes."
-        ) from error
-    finally:
-        logging.disable(logging.NOTSET)
-    _check(settings)
-    return settings
+    return Recipe(preset, files, bindings).settings()
+
+
+def presets() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((GIN_FOLDER / "presets").glob("*.gin"))}
 
 
 def to_gin(settings: Settings) -> str:
@@ -80,6 +114,70 @@ def _bindings(settings: Settings) -> dict[str, Any]:
     }
 
 
+def _nearest_preset(stored: Settings, changed: Collection[str]) -> str:
+    """The preset that today gives the settings most like these, apart from those `changed`."""
+
+    def distance(preset: str) -> int:
+        values = _bindings(load_settings(preset))
+        return sum(
+            values[name] != old for name, old in _bindings(stored).items() if name not in changed
+        )
+
+    return min(presets(), key=distance)
+
+
+def _locate(path: Path) -> Path:
+    """The shipped files can be named as `variants/ego.gin` from anywhere."""
+    return path if path.exists() or not (GIN_FOLDER / path).exists() else GIN_FOLDER / path
+
+
+def _read(path: Path) -> str:
+    return _locate(path).read_text(encoding="utf-8-sig")
+
+
+def _bound_names(text: str) -> Iterator[str]:
+    defaults = {path.resolve() for path in (BASE_FILE, *presets().values())}
+    for statement in config_parser.ConfigParser(text, gin.config.ParserDelegate()):
+        if isinstance(statement, config_parser.IncludeStatement):
+            if (path := _locate(Path(statement.filename))).resolve() not in defaults:
+                yield from _bound_names(_read(path))
+        elif isinstance(statement, config_parser.BindingStatement) and statement.arg_name:
+            yield f"{statement.selector.removeprefix('drm_tf.')}.{statement.arg_name}"
+
+
+@contextmanager
+def _reading_gin() -> Iterator[None]:
+    gin.clear_config()
+    # Gin logs an error for each place where it doesn't find an included file.
+    logging.disable(logging.ERROR)
+    try:
+        yield
+    except Exception as error:  # gin raises many kinds, down to the tokenizer's.
+        raise _bad_setting(error) from error
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _bad_setting(error: Exception) -> UserError:
+    cause = str(error).replace("`$.", "`")
+    return UserError(
+        f"Bad setting: {cause}\n{BASE_FILE.resolve()} lists every name. Text values need quotes."
+    )
+
+
+def _checked(values: Mapping[str, Any]) -> Settings:
+    sections: dict[str, dict[str, Any]] = {section: {} for section in _SECTIONS}
+    for name, value in values.items():
+        section, field = name.split(".")
+        sections[section][field] = value
+    try:
+        settings = msgspec.convert(sections, Settings)
+    except msgspec.ValidationError as error:
+        raise _bad_setting(error) from error
+    _check(settings)
+    return settings
+
+
 def _refuse_idle_bindings(config: str) -> None:
     """Gin accepts any scope and any macro, so `epochs = 5` would silently do nothing."""
     for name in re.findall(r"^([^#\s]+) =", config, flags=re.MULTILINE):
@@ -89,29 +187,33 @@ def _refuse_idle_bindings(config: str) -> None:
 
 def _check(settings: Settings) -> None:
     """Refuses combinations that are each valid alone."""
-    interactive = settings.head.kind == "interactive"
-    if settings.input.optical_flow and interactive:
+    interactive, baseline = (
+        settings.head.kind == "interactive",
+        settings.head.kind in BASELINE_HEADS,
+    )
+    if unknown := {name for block in settings.head.blocks for name in block} - BLOCK_INPUTS.keys():
+        raise UserError(
+            f"head.blocks names {unknown.pop()!r}. Choose from {', '.join(BLOCK_INPUTS)}."
+        )
+    if settings.input.optical_flow and not baseline:
         raise UserError(
             "input.optical_flow is for the baselines: see variants/two_stream_flow.gin."
         )
     if interactive and len(settings.head.blocks) == 1 and settings.head.relation:
         raise UserError("head.relation needs two head.blocks.")
-    if settings.head.pool_with_reference and settings.head.reads_second_view:
+    if settings.head.pool_with_reference and settings.head.views > 1:
         raise UserError("head.pool_with_reference can't serve a second view, which has no masks.")
     if not any("head" in stage.trains for stage in settings.stages.values()):
         raise UserError("No stage in training.stages trains the head. Add 'interaction'.")
     for name, stage in settings.stages.items():
-        classifies = "classification" in stage.losses or stage.metric == "accuracy"
         warps = {"reconstruction", "smoothness", "reconstruction_error"} & {
             *stage.losses,
             stage.metric,
         }
-        fewest = FRAMES if classifies else 2 if warps else 1
+        fewest = FRAMES if stage.classifies else 2 if warps else 1
         if stage.frames < fewest:
             raise UserError(f"{name}_stage.frames must be at least {fewest} for its losses.")
-        if not interactive and (
-            stage.losses != ("classification",) or {"attention", "motion"} & set(stage.trains)
-        ):
+        if baseline and (stage.explains or {"attention", "motion"} & set(stage.trains)):
             raise UserError(
                 f"head.kind = {settings.head.kind!r} has no attention or motion module for the "
                 f"{name} stage. Include variants/baseline.gin."

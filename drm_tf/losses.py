@@ -6,7 +6,7 @@ import numpy as np
 from keras import ops
 
 from drm_tf.layers.maps import Tensor, shrink
-from drm_tf.layers.warping import sample_bilinear
+from drm_tf.layers.warping import Warp, rescale_transform, source_points
 
 IMAGE_AXES = (1, 2, 3)
 
@@ -28,7 +28,8 @@ def segmentation_loss(mask_logits: Sequence[Tensor], reference: Tensor) -> Tenso
 def reconstruction_loss(
     previous: Tensor,
     current: Tensor,
-    points: Tensor,
+    transform: Tensor,
+    local_flow: Tensor,
     scales: Sequence[int] = (1,),
     in_frame_only: bool = False,
 ) -> Tensor:
@@ -37,17 +38,17 @@ def reconstruction_loss(
     Args:
         previous: Frame n-1, `[batch, height, width, 3]`, in [-1, 1].
         current: Frame n, likewise.
-        points: Eq. 4's result, `[batch, height, width, 2]`.
+        transform: T, `[batch, 2, 3]`.
+        local_flow: M3 * D, `[batch, height, width, 2]`.
         scales: The factors by which the frames shrink. Their errors add up.
         in_frame_only: Whether to leave out pixels whose source lies outside frame n-1.
     """
     total = 0.0
     for scale in scales:
-        # Pixel centres are whole numbers at every scale.
-        sources = (shrink(points, scale) + 0.5) / scale - 0.5
-        rebuilt = sample_bilinear(shrink(previous, scale), sources)
+        motion = [rescale_transform(transform, 1 / scale), shrink(local_flow, scale) / scale]
+        rebuilt = Warp()([shrink(previous, scale), *motion])
         error = ops.mean(ops.abs(shrink(current, scale) - rebuilt), axis=-1)
-        counted = _in_frame(sources) if in_frame_only else ops.ones_like(error)
+        counted = _in_frame(source_points(*motion)) if in_frame_only else ops.ones_like(error)
         total += ops.sum(error * counted, (1, 2)) / ops.maximum(ops.sum(counted, (1, 2)), 1.0)
     return total
 
@@ -63,7 +64,7 @@ def smoothness_loss(field: Tensor) -> Tensor:
 
 def classification_loss(logits: Tensor, labels: Tensor) -> Tensor:
     """Cross-entropy of `[batch, classes]` logits and `[batch]` class indices (Eqs. 15-16)."""
-    return -ops.sum(ops.one_hot(labels, logits.shape[-1]) * ops.log_softmax(logits), axis=-1)
+    return ops.sparse_categorical_crossentropy(labels, logits, from_logits=True)
 
 
 def _in_frame(points: Tensor) -> Tensor:

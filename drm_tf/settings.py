@@ -1,7 +1,11 @@
-"""Every hyperparameter, as frozen dataclasses. `gin/base.gin` holds and explains the values."""
+"""Every hyperparameter, as frozen dataclasses. `gin/base.gin` holds and explains the values.
 
-from dataclasses import dataclass
-from typing import Annotated, Literal
+A default here is not the product's default. It is what the code did before that setting existed,
+so a run stored without it opens unchanged. Every new setting needs one.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
@@ -12,31 +16,30 @@ Share = Annotated[float, Meta(ge=0, lt=1)]
 Factor = Annotated[float, Meta(gt=0, le=1)]
 Stride = Literal[2, 4, 8, 16]
 
-SECOND_VIEW = "second_"
-
 Module = Literal["backbone", "attention", "motion", "head"]
 Term = Literal["classification", "segmentation", "reconstruction", "smoothness"]
-Part = Literal[
-    "global_appearance",
-    "global_motion",
-    "local_appearance",
-    "local_motion",
-    "second_global_appearance",
-    "second_global_motion",
-    "second_local_appearance",
-    "second_local_motion",
-]
+
+BASELINE_HEADS = ("lrcn", "trn", "frame_average")
+# The four features of a step.
+FEATURES = ("global_appearance", "global_motion", "local_appearance", "local_motion")
+# What `head.blocks` can name, each with its view (0 is the wearer's) and its feature there.
+BLOCK_INPUTS = {name: (0, name) for name in FEATURES} | {
+    "second_global_appearance": (1, "global_appearance"),
+    "second_global_motion": (1, "global_motion"),
+    "second_local_appearance": (1, "local_appearance"),
+    "second_local_motion": (1, "local_motion"),
+}
 
 
 @dataclass(frozen=True)
-class Input:
+class InputSettings:
     height: Size
     width: Size
     optical_flow: bool
 
 
 @dataclass(frozen=True)
-class Augmentation:
+class AugmentationSettings:
     min_scale: Factor
     flip: bool | None
     hue: Share
@@ -44,30 +47,33 @@ class Augmentation:
 
 
 @dataclass(frozen=True)
-class Backbone:
-    architecture: Literal["resnet50", "resnet18", "tiny"]
+class BackboneSettings:
+    architecture: str
     weights: str
+    l2: Amount = 0.0
 
 
 @dataclass(frozen=True)
-class Attention:
+class AttentionSettings:
     width: Annotated[int, Meta(ge=16)]
     skip_strides: tuple[Stride, ...]
+    l2: Amount = 0.0
 
 
 @dataclass(frozen=True)
-class Motion:
+class MotionSettings:
     width: Annotated[int, Meta(ge=8)]
     correlation_stride: Literal[4, 8, 16]
     max_displacement: Count
     pool_with_position: bool
+    l2: Amount = 0.0
 
 
 @dataclass(frozen=True)
-class Head:
-    kind: Literal["interactive", "lrcn", "trn", "frame_average"]
+class HeadSettings:
+    kind: str
     blocks: Annotated[
-        tuple[Annotated[tuple[Part, ...], Meta(min_length=1)], ...],
+        tuple[Annotated[tuple[str, ...], Meta(min_length=1)], ...],
         Meta(min_length=1, max_length=2),
     ]
     coupled: bool
@@ -76,34 +82,39 @@ class Head:
     dropout: Share
     feature_dropout: Share
     pool_with_reference: bool
+    block_dropout: Share = 0.0
+    relation_dropout: Share = 0.0
+    l2: Amount = 0.0
 
     @property
-    def reads_second_view(self) -> bool:
-        return any(part.startswith(SECOND_VIEW) for block in self.blocks for part in block)
+    def views(self) -> int:
+        """How many people's cameras it reads."""
+        return 1 + max(BLOCK_INPUTS[name][0] for block in self.blocks for name in block)
 
 
 @dataclass(frozen=True)
-class Classification:
+class ClassificationSettings:
     weight: Amount
     balance_classes: bool
 
 
 @dataclass(frozen=True)
-class Segmentation:
+class SegmentationSettings:
     weight: Amount
     include_coarse: bool
 
 
 @dataclass(frozen=True)
-class Reconstruction:
+class ReconstructionSettings:
     weight: Amount
     multiscale: bool
     detach_mask: bool
     in_frame_only: bool
+    camera_jitter: Annotated[float, Meta(ge=0, le=0.1)] = 0.0
 
 
 @dataclass(frozen=True)
-class Smoothness:
+class SmoothnessSettings:
     weight: Amount
 
 
@@ -116,13 +127,27 @@ class Stage:
     metric: Literal["mask_iou", "reconstruction_error", "accuracy"]
     frames: Annotated[int, Meta(ge=1, le=20)]
     batch_size: Count
-    clips_per_pass: Count
+    clips_per_pass: Count | None
     epochs: Amount
     min_steps: Count
     max_steps: Count
     learning_rate: Amount
     weight_decay: Amount
     validations: Count
+
+    @property
+    def classifies(self) -> bool:
+        return "classification" in self.losses or self.metric == "accuracy"
+
+    @property
+    def explains(self) -> bool:
+        """Whether it reads masks or motion, and not only the class."""
+        return self.losses != ("classification",) or self.metric != "accuracy"
+
+    @property
+    def trains_head_alone(self) -> bool:
+        """Whether it can run on cached features."""
+        return self.trains == ("head",) and not self.explains
 
     def steps(self, clips: int) -> int:
         """The budget for a training set of this size."""
@@ -131,7 +156,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class ScheduleSettings:
     plateau_patience: Count
     plateau_factor: Factor
     stop_patience: Count
@@ -139,31 +164,32 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingSettings:
     stages: Annotated[
         tuple[Literal["attention", "motion", "interaction", "finetune"], ...], Meta(min_length=1)
     ]
     cached_clips: Annotated[int, Meta(ge=0)]
     precision: Literal["float32", "mixed_float16", "mixed_bfloat16"]
     xla: bool | None
+    pooled_versions: Annotated[int, Meta(ge=0)] = 0
 
 
 @dataclass(frozen=True)
 class Settings:
     """One field for each name that gin can bind."""
 
-    input: Input
-    augmentation: Augmentation
-    backbone: Backbone
-    attention: Attention
-    motion: Motion
-    head: Head
-    classification: Classification
-    segmentation: Segmentation
-    reconstruction: Reconstruction
-    smoothness: Smoothness
-    training: Training
-    schedule: Schedule
+    input: InputSettings
+    augmentation: AugmentationSettings
+    backbone: BackboneSettings
+    attention: AttentionSettings
+    motion: MotionSettings
+    head: HeadSettings
+    classification: ClassificationSettings
+    segmentation: SegmentationSettings
+    reconstruction: ReconstructionSettings
+    smoothness: SmoothnessSettings
+    training: TrainingSettings
+    schedule: ScheduleSettings
     attention_stage: Stage
     motion_stage: Stage
     interaction_stage: Stage
@@ -172,3 +198,13 @@ class Settings:
     @property
     def stages(self) -> dict[str, Stage]:
         return {name: getattr(self, f"{name}_stage") for name in self.training.stages}
+
+    @property
+    def freezes_backbone(self) -> bool:
+        return not any("backbone" in stage.trains for stage in self.stages.values())
+
+
+def in_effect(section: Any) -> dict[str, Any]:
+    """A section's values, less later settings that are off: adding one changes no stored key."""
+    values = {field: getattr(section, field.name) for field in fields(section)}
+    return {field.name: value for field, value in values.items() if value != field.default}

@@ -45,8 +45,8 @@ def tiny_run(records, tmp_path_factory):
     """Fold 1 of the generated clips, through all four stages. Copy it before changing it."""
     from drm_tf.runs.run import Run
     from drm_tf.training.train import train
-    from tests.tiny import tiny_settings, workspace
+    from tests.tiny import tiny_recipe, workspace
 
     folder = tmp_path_factory.mktemp("tiny") / "run"
-    train(workspace(records, folder), tiny_settings(), fold="1")
+    train(workspace(records, folder), tiny_recipe(), fold="1")
     return Run(folder)

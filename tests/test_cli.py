@@ -21,7 +21,7 @@ def test_help_does_not_import_tensorflow():
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--preset", "gpu"], "no preset 'gpu'"),
+        (["--preset", "tpu"], "no preset 'tpu'"),
         (["--gin_param", "head.unit=3"], "unit"),
         (["--gin_file", "absent.gin"], "absent.gin"),
         ([], "no records in nowhere.*make tfrecords"),

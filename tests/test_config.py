@@ -1,8 +1,13 @@
+from dataclasses import MISSING, fields, replace
+from pathlib import Path
+from typing import get_type_hints
+
 import pytest
 
-from drm_tf.config import GIN_FOLDER, differences, load_settings, to_gin
+from drm_tf.config import GIN_FOLDER, Recipe, differences, load_settings, to_gin
 from drm_tf.errors import UserError
-from drm_tf.models.model import build_model
+from drm_tf.models.building import build_model
+from drm_tf.settings import Settings
 
 
 @pytest.mark.parametrize("path", sorted(GIN_FOLDER.glob("**/*.gin")), ids=lambda path: path.stem)
@@ -20,8 +25,9 @@ def test_the_defaults_are_the_papers():
 
 def test_the_cpu_preset_keeps_the_full_model_and_its_budget_follows_the_data():
     paper, cpu = load_settings(), load_settings("cpu")
-    for section in ("input", "backbone", "attention", "motion"):
-        assert getattr(cpu, section) == getattr(paper, section)
+    assert cpu.input == paper.input
+    for section in ("backbone", "attention", "motion"):
+        assert getattr(cpu, section) == replace(getattr(paper, section), l2=0)
     assert all(stage.steps(800) > stage.steps(80) for stage in cpu.stages.values())
 
 
@@ -56,3 +62,31 @@ def test_the_operative_config_reads_back_with_awkward_text():
 def test_differences_are_named():
     changed = load_settings(bindings=["head.units = 64"])
     assert differences(load_settings(), changed) == ["head.units was 256, is 64"]
+
+
+def test_every_setting_since_format_1_has_a_default_that_opens_older_runs():
+    sections = get_type_hints(Settings).values()
+    assert sum(field.default is MISSING for each in sections for field in fields(each)) == 88
+
+
+@pytest.mark.parametrize(
+    ("recipe", "changed"),
+    [
+        (Recipe(), []),
+        (Recipe("cpu"), []),
+        (Recipe(bindings=["include 'presets/cpu.gin'"]), []),
+        (Recipe("cpu", bindings=["head.dropout = 0.5"]), ["head.dropout"]),
+        (
+            Recipe(files=[Path("variants/concat_motion.gin")]),
+            ["head.blocks", "head.coupled", "head.relation"],
+        ),
+    ],
+)
+@pytest.mark.parametrize("stored_preset", ["cpu", None])
+def test_a_run_keeps_its_own_defaults_and_only_the_users_changes_differ(
+    recipe, changed, stored_preset
+):
+    stored = load_settings("cpu", bindings=["head.dropout = 0.4", "motion_stage.min_steps = 7"])
+    found = differences(stored, recipe.settings_over(stored, stored_preset))
+    assert [line.split()[0] for line in found] == changed
+    assert Recipe("demo").settings_over(stored, stored_preset) == load_settings("demo")

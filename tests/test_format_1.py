@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored still opens: its records, a finished run, a killed run and an export."""
+"""What release 0.1.0 stored still opens: records, a finished run, a killed run and an export."""
 
 import json
 import tarfile

@@ -39,8 +39,9 @@ def test_reconstruction_follows_equation_5(scales, in_frame_only):
         columns = np.arange(16 // scale) + 4 // scale
         error = np.abs(current - previous[:, :, np.minimum(columns, 16 // scale - 1)])
         expected += error[:, :, (columns < 16 // scale) | (not in_frame_only)].mean((1, 2, 3))
-    points = GRID + np.float32([4, 0])
-    found = losses.reconstruction_loss(PREVIOUS, CURRENT, points, scales, in_frame_only)
+    # Half of the shift is the camera's, and half is local.
+    motion = np.float32([[[1, 0, 2], [0, 1, 0]]] * 2), 0 * GRID + np.float32([2, 0])
+    found = losses.reconstruction_loss(PREVIOUS, CURRENT, *motion, scales, in_frame_only)
     np.testing.assert_allclose(found, expected, rtol=1e-5)
 
 

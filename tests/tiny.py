@@ -4,26 +4,43 @@ from pathlib import Path
 
 import numpy as np
 
-from drm_tf.config import load_settings
-from drm_tf.models.model import build_model
+from drm_tf.config import Recipe
+from drm_tf.data import excerpts
+from drm_tf.models.building import build_model
 from drm_tf.training.devices import Devices
-from drm_tf.training.job import Workspace
+from drm_tf.training.job import Job, Workspace
+from drm_tf.training.train import fit_to, initial_model
 
 ROOT = Path(__file__).parents[1]
 TINY_GIN = ROOT / "tests" / "tiny.gin"
+NO_DROPOUT = "head.dropout = 0.0\nhead.feature_dropout = 0.0"
+
+
+def tiny_recipe(*bindings, variant=None):
+    variants = [Path(f"variants/{variant}.gin")] if variant else []
+    return Recipe(files=[TINY_GIN, *variants], bindings=bindings)
 
 
 def tiny_settings(*bindings, variant=None):
-    variants = [Path(f"variants/{variant}.gin")] if variant else []
-    return load_settings(files=[TINY_GIN, *variants], bindings=bindings)
+    return tiny_recipe(*bindings, variant=variant).settings()
 
 
 def tiny_model(*bindings, variant=None):
-    """Three classes. T and D don't start at zero, so that every weight has a gradient."""
-    model = build_model(tiny_settings(*bindings, variant=variant), classes=3)
-    motion = model.extractor.motion
-    randomize(motion.to_transform, scale=0.05)
-    randomize(motion.to_field, scale=0.05)
+    """Three classes."""
+    return set_in_motion(build_model(tiny_settings(*bindings, variant=variant), classes=3))
+
+
+def tiny_job(space, *bindings, variant=None, fold="1"):
+    settings = fit_to(space, tiny_settings(*bindings, variant=variant))
+    model = set_in_motion(initial_model(space, settings, fold, 0))
+    return Job(space, settings, model, fold, 0, "job")
+
+
+def set_in_motion(model):
+    """T and D don't start at zero, so that every weight has a gradient."""
+    if motion := model.modules.get("motion"):
+        randomize(motion.to_transform, scale=0.05)
+        randomize(motion.to_field, scale=0.05)
     return model
 
 
@@ -33,19 +50,24 @@ def randomize(layer, scale=0.3):
         weight.assign(random.normal(0, scale, weight.shape))
 
 
-def random_batch(model, clips=2):
-    random = np.random.default_rng(1)
-    coarse = random.integers(256, size=(2, clips, 20, 8, 16, 3), dtype=np.uint8)
-    frames, second_frames = coarse.repeat(4, axis=3).repeat(4, axis=4)
+def random_frames(clips=2, seed=1):
+    coarse = np.random.default_rng(seed).integers(256, size=(clips, 20, 8, 16, 3), dtype=np.uint8)
+    return coarse.repeat(4, axis=2).repeat(4, axis=3)
+
+
+def random_batch(clips=2):
+    frames = random_frames(clips)
     return {
-        "frames": frames,
-        "second_frames": second_frames,
-        "reference_masks": (frames[..., :1] > 127).astype("float32"),
+        "views": ({"frames": frames, "reference_masks": (frames[..., :1] > 127).astype("f")},),
         "label": np.arange(clips, dtype="int32") % 3,
         "weight": np.ones(clips, "float32"),
-        "class_weight": np.ones(clips, "float32"),
-        "noise": random.random((clips, model.head.noise_size), "float32"),
     }
+
+
+def first_batch(feed, frames=20, start=0):
+    """All of a feed's versions."""
+    stream = excerpts.in_order(feed.versions, [start])
+    return next(iter(feed.batches(stream, len(feed.versions), frames)))
 
 
 def workspace(records, run, devices=None):

@@ -27,6 +27,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> N
     flags = parser.parse_args(argv)
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
+    # A user's own backbone or head may be in a file here. Last, so that it hides no library.
+    sys.path.append("")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A class name may have letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")

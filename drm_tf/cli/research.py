@@ -1,7 +1,9 @@
 """The commands that make and judge models: train, evaluate, export and tables."""
 
 import argparse
+import errno
 import sys
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +12,14 @@ from drm_tf.cli.entry import start_tensorflow
 if TYPE_CHECKING:
     from drm_tf.training.job import Workspace
 
+DEVICES = ("auto", "cpu", "gpu")
+
 
 def add_commands(commands: Any) -> None:
     parser = commands.add_parser("train", help="train every stage; rerun it to resume")
     _add_training_flags(parser)
     parser.add_argument("--fold", help="a number from 1, or 'final' (default: every numbered fold)")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, help="default: 0, or the run's own")
     parser.add_argument(
         "--start-from", type=Path, metavar="RUN", help="begin with the weights of another run"
     )
@@ -30,6 +34,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--run", type=Path, required=True, metavar="DIR")
     parser.add_argument("--fold", help="default: the final model, else the lowest finished fold")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "--device", choices=DEVICES, default="cpu", help="where it is checked (default: cpu)"
+    )
     parser.set_defaults(command=export)
 
     parser = commands.add_parser("tables", help="train the rows of the paper's tables")
@@ -44,13 +51,14 @@ def add_commands(commands: Any) -> None:
 
 
 def train(flags: argparse.Namespace) -> None:
-    from drm_tf.config import load_settings
+    from drm_tf.config import Recipe
 
-    settings = load_settings(flags.preset, flags.gin_file, flags.gin_param)
+    recipe = Recipe(flags.preset, flags.gin_file, flags.gin_param)
+    recipe.check()  # Before TensorFlow loads.
     space = _workspace(flags)
     from drm_tf.training.train import train
 
-    for result in train(space, settings, flags.fold, flags.seed, flags.start_from):
+    for result in train(space, recipe, flags.fold, flags.seed, flags.start_from):
         print(
             f"Fold {result.fold} is trained on {result.training_clips} clips. "
             f"Last stage kept: {result.last_stage_kept}."
@@ -67,7 +75,13 @@ def evaluate(flags: argparse.Namespace) -> None:
     run = Run(flags.run)
     summary = summarize(run)
     print(msgspec.json.format(msgspec.json.encode(summary)).decode() if flags.json else summary)
-    print(f"Report: {write_report(run, summary)}", file=sys.stderr)
+    try:
+        report = write_report(run, summary, run.folder)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+        report = write_report(run, summary, Path(tempfile.mkdtemp(prefix="drm-report-")))
+    print(f"Report: {report}", file=sys.stderr)
 
 
 def export(flags: argparse.Namespace) -> None:
@@ -76,22 +90,20 @@ def export(flags: argparse.Namespace) -> None:
     run = Run(flags.run)
     fold = run.choose_fold(flags.fold)
     start_tensorflow()
-    import tensorflow as tf
-
     from drm_tf.serving.card import read_card
     from drm_tf.serving.export import export
+    from drm_tf.training.devices import use_device
 
-    # The check then proves that the export runs on a CPU, and leaves the GPU to training.
-    tf.config.set_visible_devices([], "GPU")
+    use_device(flags.device)
     folder = export(run, fold, flags.out)
     print(f"Exported to {folder}\n{read_card(folder)}")
 
 
 def tables(flags: argparse.Namespace) -> None:
-    from drm_tf.experiments.rows import Plan, choose_rows
+    from drm_tf.experiments.rows import TablesPlan, choose_rows
 
     choose_rows(flags.rows)  # A misspelt row is refused before TensorFlow loads.
-    plan = Plan(flags.preset, flags.gin_file, flags.gin_param, not flags.no_finetune)
+    plan = TablesPlan(flags.preset, flags.gin_file, flags.gin_param, not flags.no_finetune)
     space = _workspace(flags)
     from drm_tf.experiments.runner import make_tables
 
@@ -101,10 +113,10 @@ def tables(flags: argparse.Namespace) -> None:
 def _add_training_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--records", type=Path, required=True, metavar="DIR")
     parser.add_argument("--run", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--preset", help="cpu, demo or small (default: the paper's settings)")
+    parser.add_argument("--preset", help="paper, gpu, cpu, demo or small (default: paper)")
     parser.add_argument("--gin_file", type=Path, action="append", default=[], metavar="FILE")
     parser.add_argument("--gin_param", action="append", default=[], metavar="NAME=VALUE")
-    parser.add_argument("--device", choices=["auto", "cpu"], default="auto")
+    parser.add_argument("--device", choices=DEVICES, default="auto")
     parser.add_argument("--cache", type=Path, metavar="DIR", help="default: cache/ in the run")
 
 
@@ -114,7 +126,7 @@ def _workspace(flags: argparse.Namespace) -> "Workspace":
     from drm_tf.training.devices import choose_devices
     from drm_tf.training.job import Workspace
 
-    devices = choose_devices(flags.device == "cpu", cpu_accepted=flags.preset == "cpu")
+    devices = choose_devices(flags.device, cpu_accepted=flags.preset == "cpu")
     return Workspace(Records(flags.records), flags.run, flags.cache or flags.run / "cache", devices)
 
 

@@ -1,5 +1,6 @@
 """`records.json`: what a folder of records holds. Reading it needs no TensorFlow."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -126,3 +127,14 @@ def check_shards(folder: Path, description: Description) -> None:
             f"Missing or damaged shards: {', '.join(damaged)}. Restore them, or rerun "
             "`make tfrecords`."
         )
+
+
+def earlier_folder(folder: Path, fingerprint: str) -> Path:
+    """Where a rebuild keeps the records that had this fingerprint."""
+    return folder / "earlier" / fingerprint
+
+
+def mark_used(folder: Path, fingerprint: str) -> None:
+    """Asks later builds to keep these records. A read-only folder gets no later build."""
+    with suppress(OSError):
+        (folder / f".used-{fingerprint}").touch()

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 FIELDS_PER_STACK = 10
+STACK_CHANNELS = 2 * FIELDS_PER_STACK
 # Four stacks cover all 19 fields.
 STACK_STARTS = (0, 3, 6, 9)
 MAX_PIXELS = 20

@@ -1,107 +1,129 @@
-"""The `tf.data` pipeline. It is told which takes to load, and draws nothing itself."""
+"""The `tf.data` pipeline, from excerpts to batches. No Python runs for an excerpt."""
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
 
-import numpy as np
+import cv2
 import tensorflow as tf
 
 from drm_tf.data import optical_flow
-from drm_tf.data.augmentation import Distortion, prepare_frames, prepare_masks
-from drm_tf.data.records import Records, parse
+from drm_tf.data.augmentation import jitter_camera, prepare_frames, prepare_masks
+from drm_tf.data.cache import VALUE_BYTES, Cache
+from drm_tf.data.excerpts import Excerpt, Version
+from drm_tf.data.records import HEADER_BYTES, Records, parse, read_record
 from drm_tf.data.sampling import FRAMES
-from drm_tf.settings import Input
+from drm_tf.settings import InputSettings
 
-Batch = dict[str, tf.Tensor]
+# `views` holds a dict of tensors for each camera. `row`, `label` and `weight` are `[batch]`.
+Batch: TypeAlias = dict[str, Any]
 
-PREFETCHED_BATCHES = 2
-PARALLEL_CLIPS = 16
+# The records' name for the frames of each view.
+VIEW_FRAMES = ("frames", "second_frames")
+# Cached features up to this size are read once, and held in memory.
+MEMORY_BUDGET_BYTES = 1_000_000_000
 
 
 @dataclass(frozen=True)
-class Take:
-    """One way to look at one clip.
+class Feed:
+    """Loads excerpts of these versions.
 
     Attributes:
-        start: The first of the consecutive sampled frames that are loaded.
-        weight: 0 for a take that only fills up a batch.
-        seed: Fixes its dropout.
+        decoded: For each view, what is read from the records: `frames` and, for the wearer's,
+            `reference_masks` and `camera_poses`.
+        caches: For each view, its cached tensors. Those named in `left_out` aren't passed on.
+        jitter: How far each frame's camera is moved, as a share of the width.
     """
 
-    clip: str
-    sampling: int
-    distortion: Distortion = Distortion()  # noqa: RUF009 (a tuple)
-    start: int = 0
-    weight: float = 1.0
-    seed: int = 0
+    records: Records
+    versions: Sequence[Version]
+    size: InputSettings
+    decoded: Sequence[Sequence[str]]
+    caches: Mapping[int, Cache] = field(default_factory=dict)
+    left_out: Sequence[str] = ()
+    jitter: float = 0.0
 
+    def batches(
+        self, excerpts: tf.data.Dataset, batch_size: int, frames: int = FRAMES
+    ) -> tf.data.Dataset:
+        """The excerpts in their order, each with this many frames."""
+        clips = [self.records.clips[version.clip] for version in self.versions]
+        labels = tf.constant([clip.label for clip in clips])
+        resident = self._resident if frames == FRAMES else {}
 
-def load_takes(
-    records: Records,
-    takes: Callable[[], Iterator[Take]],
-    batch_size: int,
-    size: Input,
-    entries: Collection[str],
-    frames: int = FRAMES,
-    extras: Callable[[Take], dict[str, np.ndarray]] = lambda take: {},
-) -> tf.data.Dataset:
-    """Batches of takes, in the order given.
+        def complete(batch: Batch) -> Batch:
+            for view, table in resident.items():
+                batch["views"][view].update(self.caches[view].split(tf.gather(table, batch["row"])))
+            return batch | {"label": tf.gather(labels, batch["row"])}
 
-    Args:
-        entries: What to decode, of `frames`, `second_frames`, `reference_masks`, `flow_stacks`
-            and `camera_poses`. `label` and `weight` always come.
-        frames: The number of frames in a take.
-        extras: Further arrays for a take, such as cached features.
-    """
+        if resident:
+            views: tuple[Batch, ...] = tuple({} for _ in self.decoded)
+            batches = excerpts.batch(batch_size, drop_remainder=True).map(
+                lambda some: {"views": views, "row": some.row, "weight": some.weight}
+            )
+        else:
+            loaded = excerpts.map(self._loader(frames), num_parallel_calls=cv2.getNumberOfCPUs())
+            batches = loaded.batch(batch_size, drop_remainder=True)
+        # Fixed sizes, because autotuning grows its buffers to a share of the machine's memory.
+        options = tf.data.Options()
+        options.autotune.enabled = False
+        return batches.map(complete).with_options(options)
 
-    def describe(take: Take) -> tuple[dict[str, Any], dict[str, Any]]:
-        ready = {
-            "label": np.int32(records.clips[take.clip].label),
-            "weight": np.float32(take.weight),
-            **extras(take),
+    @cached_property
+    def _resident(self) -> dict[int, tf.Tensor]:
+        """Each view's cache as one table, if nothing else is read and it fits the budget."""
+        size = len(self.versions) * sum(each.values for each in self.caches.values()) * VALUE_BYTES
+        if any(self.decoded) or size > MEMORY_BUDGET_BYTES:
+            return {}
+        return {view: cache.read_all(self.versions) for view, cache in self.caches.items()}
+
+    def _loader(self, frames: int) -> Any:
+        clips = [self.records.clips[version.clip] for version in self.versions]
+        shards = [
+            str(self.records.folder / shard.name) for shard in self.records.description.shards
+        ]
+        places = tf.constant([(clip.shard, clip.offset - HEADER_BYTES) for clip in clips], tf.int64)
+        paths = {
+            view: tf.constant([str(cache.path(version)) for version in self.versions])
+            for view, cache in self.caches.items()
         }
-        if not entries:
-            return ready, {}
-        place = {"sampling": take.sampling, "start": take.start}
-        return ready, {"record": records.read(take.clip), "distortion": take.distortion, **place}
-
-    def decode(ready: Batch, stored: dict[str, Any]) -> Batch:
-        # The cache stores half precision.
-        ready = {
-            name: tf.cast(value, tf.float32) if value.dtype == tf.float16 else value
-            for name, value in ready.items()
+        entries = {
+            (view, name): VIEW_FRAMES[view] if name == "frames" else name
+            for view, names in enumerate(self.decoded)
+            for name in names
         }
-        if not entries:
-            return ready
-        sources = ["frames" if name == "flow_stacks" else name for name in entries]
-        window = stored["start"] + tf.range(frames)
-        clip = parse(stored["record"], stored["sampling"], window, sources)
-        return ready | {name: _prepare(name, clip, stored["distortion"], size) for name in entries}
 
-    signature = tf.nest.map_structure(
-        lambda value: tf.TensorSpec.from_tensor(tf.convert_to_tensor(value)),
-        describe(next(takes())),
-    )
-    dataset = tf.data.Dataset.from_generator(
-        lambda: map(describe, takes()), output_signature=signature
-    )
-    # Fixed sizes, because autotuning grows its buffers to a share of the machine's memory.
-    dataset = dataset.map(decode, num_parallel_calls=min(batch_size + 1, PARALLEL_CLIPS))
-    options = tf.data.Options()
-    options.autotune.enabled = False
-    batches = dataset.batch(batch_size, drop_remainder=True)
-    return batches.prefetch(PREFETCHED_BATCHES).with_options(options)
+        def load(excerpt: Excerpt) -> Batch:
+            views: tuple[dict[str, tf.Tensor], ...] = tuple({} for _ in self.decoded)
+            if entries:
+                shard, offset = tf.unstack(places[excerpt.row])
+                record = read_record(tf.gather(shards, shard), offset)
+                window = excerpt.start + tf.range(frames)
+                stored = parse(record, excerpt.sampling, window, entries.values())
+                for (view, name), entry in entries.items():
+                    views[view][name] = self._prepare(name, stored[entry], excerpt)
+            for view, cache in self.caches.items():
+                for name, tensor in cache.split(cache.read(paths[view][excerpt.row])).items():
+                    # A tensor has a row for each frame or for each step. One frame has no step.
+                    length = tensor.shape[0] - (FRAMES - frames)
+                    if length > 0 and name not in self.left_out:
+                        window = tensor[excerpt.start : excerpt.start + length]
+                        views[view][name] = tf.ensure_shape(window, (length, *tensor.shape[1:]))
+            return {"views": views, "row": excerpt.row, "weight": excerpt.weight}
 
+        return load
 
-def _prepare(name: str, clip: Batch, distortion: Distortion, size: Input) -> tf.Tensor:
-    if name == "camera_poses":
-        return clip[name]
-    if name == "reference_masks":
-        return prepare_masks(clip[name], distortion, size)
-    if name == "flow_stacks":
-        frames = prepare_frames(clip["frames"], distortion, size)
-        stacks = tf.numpy_function(optical_flow.flow_stacks, [frames], tf.float32, stateful=False)
-        count, channels = len(optical_flow.STACK_STARTS), 2 * optical_flow.FIELDS_PER_STACK
-        return tf.ensure_shape(stacks, (count, size.height, size.width, channels))
-    return prepare_frames(clip[name], distortion, size)
+    def _prepare(self, name: str, stored: tf.Tensor, excerpt: Excerpt) -> tf.Tensor:
+        if name == "camera_poses":
+            return stored
+        prepare = prepare_masks if name == "reference_masks" else prepare_frames
+        images = prepare(stored, excerpt.distortion, self.size)
+        if self.jitter:
+            images = jitter_camera(images, self.jitter, tf.stack([excerpt.seed, 0]))
+        if not self.size.optical_flow:
+            return images
+        # The one exception: two-stream's flow is OpenCV's, which releases Python's lock.
+        stacks = tf.numpy_function(optical_flow.flow_stacks, [images], tf.float32, stateful=False)
+        shape = (len(optical_flow.STACK_STARTS), *images.shape[1:3], optical_flow.STACK_CHANNELS)
+        return tf.ensure_shape(stacks, shape)

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from drm_tf.data.description import ClipEntry, check_shards, read_description
 from drm_tf.data.sampling import FRAMES, STORED_HEIGHT, STORED_WIDTH
+from drm_tf.data.storage import decode_frame
 
 IMAGES = "image/encoded"
 MASKS = "mask/encoded"
@@ -18,6 +19,7 @@ CAMERA_POSES = "clip/camera_poses"
 
 # A TFRecord frames each example with a length and its checksum, and then the data's checksum.
 HEADER_BYTES, FOOTER_BYTES = 12, 4
+READ_BYTES = 2**18
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,7 @@ def parse(
     def decode(key: str, channels: int) -> tf.Tensor:
         encoded = tf.unstack(tf.gather(pictures[key], positions))
         decoded = [
-            tf.io.decode_png(picture, 1)
-            if channels == 1
-            else tf.io.decode_jpeg(picture, 3, dct_method="INTEGER_ACCURATE")
+            tf.io.decode_png(picture, 1) if channels == 1 else decode_frame(picture)
             for picture in encoded
         ]
         return tf.ensure_shape(tf.stack(decoded), [None, STORED_HEIGHT, STORED_WIDTH, channels])
@@ -94,6 +94,15 @@ def parse(
         "camera_poses": lambda: tf.gather(tf.reshape(context[CAMERA_POSES], [-1, 2, 3]), positions),
     }
     return {name: readers[name]() for name in entries}
+
+
+def read_record(shard: tf.Tensor, offset: tf.Tensor) -> tf.Tensor:
+    """The example whose header starts at this byte of a shard, by TensorFlow's own reader."""
+    variant = tf.raw_ops.TFRecordDatasetV2(
+        filenames=[shard], compression_type="", buffer_size=READ_BYTES, byte_offsets=[offset]
+    )
+    examples = tf.data.experimental.from_variant(variant, tf.TensorSpec([], tf.string))
+    return examples.take(1).get_single_element()
 
 
 def write_shard(path: Path, examples: Iterable[bytes]) -> list[tuple[int, int]]:

@@ -1,57 +1,52 @@
 """Multiply-adds of labelling one clip (Table 5), counted on the graph that does it."""
 
 import math
+from collections.abc import Iterable
 
 import tensorflow as tf
 
-from drm_tf.data.optical_flow import FIELDS_PER_STACK, STACK_STARTS
+from drm_tf.data.optical_flow import STACK_CHANNELS, STACK_STARTS
 from drm_tf.data.sampling import FRAMES
-from drm_tf.models.model import Model
+from drm_tf.models import DualRelationModel
+from drm_tf.settings import InputSettings
 
 FLOPS_PER_MULTIPLY_ADD = 2
+COUNTED = ("backbone", "correlation", "attention", "motion", "head")
 
 
-def multiply_adds(model: Model) -> dict[str, int]:
+def multiply_adds(model: DualRelationModel, size: InputSettings) -> dict[str, int]:
     """By module. Convolutions and matrix products count, and elementwise ops don't."""
-    names = list(model.head.sizes)
-    moving = [name for name in names if name.endswith("motion")]
-    reads = {
-        "backbone": [f"{prefix}deep_map" for prefix in model.view_prefixes],
-        "correlation": [f"{prefix}correlation" for prefix in model.view_prefixes if moving],
-        "attention": [name for name in names if name not in moving],
-        "motion": moving,
-    }
-    counts: dict[str, int] = {}
-
-    @tf.function(autograph=False)
-    def trace(batch: dict[str, tf.Tensor]) -> None:
-        def charge(module: str) -> None:
-            total = sum(map(_count, tf.compat.v1.get_default_graph().get_operations()))
-            counts[module] = total - sum(counts.values())
-
-        found = model.analyze(batch)
-        for module, results in reads.items():
-            for name in results:
-                found[name]  # Its first use adds its ops to the graph.
-            charge(module)
-        model.logits(found)
-        charge("head")
-
-    trace.get_concrete_function(_one_clip(model))
+    label = tf.function(lambda views: model.classify([*map(model.encode, views)]), autograph=False)
+    logits = label.get_concrete_function([_one_clip(size)] * model.views).outputs[0]
+    counts = dict.fromkeys(COUNTED, 0)
+    for op in needed_ops([logits]):
+        # Eq. 2's pooling is the encoder's own, and goes with the attention that it serves.
+        scopes = (scope.partition("_")[0] for scope in op.name.split("/"))
+        module = next((name for name in scopes if name in COUNTED), "attention")
+        counts[module] += _count(op)
     # The graph hides recurrent steps in a loop. Each step uses every kernel once.
-    if hasattr(model.head, "lstm"):
-        kernels = sum(math.prod(each.shape) for each in model.head.lstm.weights if each.ndim == 2)
-        counts["head"] += kernels * (FRAMES if model.is_baseline else FRAMES - 1)
+    kernels = [each for each in model.head.weights if "/lstm" in each.path and each.ndim == 2]
+    counts["head"] += model.head.steps * sum(math.prod(each.shape) for each in kernels)
     return counts
 
 
-def _one_clip(model: Model) -> dict[str, tf.TensorSpec]:
-    size = (model.settings.input.height, model.settings.input.width)
-    if model.settings.input.optical_flow:
-        return {"flow_stacks": tf.TensorSpec((1, len(STACK_STARTS), *size, 2 * FIELDS_PER_STACK))}
-    frames = tf.TensorSpec((1, FRAMES, *size, 3), tf.uint8)
-    masks = {"reference_masks": tf.TensorSpec((1, FRAMES, *size, 1))}
-    return masks | {f"{prefix}frames": frames for prefix in model.view_prefixes}
+def needed_ops(outputs: Iterable[tf.Tensor]) -> set[tf.Operation]:
+    """The ops that run to give these tensors. TensorFlow drops a graph's others."""
+    needed: set[tf.Operation] = set()
+    waiting = [tensor.op for tensor in outputs]
+    while waiting:
+        if (op := waiting.pop()) not in needed:
+            needed.add(op)
+            waiting += [tensor.op for tensor in op.inputs]
+    return needed
+
+
+def _one_clip(size: InputSettings) -> dict[str, tf.TensorSpec]:
+    sides = (size.height, size.width)
+    if size.optical_flow:
+        return {"frames": tf.TensorSpec((1, len(STACK_STARTS), *sides, STACK_CHANNELS))}
+    frames = tf.TensorSpec((1, FRAMES, *sides, 3), tf.uint8)
+    return {"frames": frames, "reference_masks": tf.TensorSpec((1, FRAMES, *sides, 1))}
 
 
 def _count(op: tf.Operation) -> int:

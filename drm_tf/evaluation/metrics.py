@@ -7,50 +7,50 @@ import numpy as np
 from keras import ops
 
 from drm_tf.data.sampling import STORED_HEIGHT, STORED_WIDTH
+from drm_tf.layers import Warp
 from drm_tf.layers.attention import DEEPEST_STRIDE
-from drm_tf.layers.maps import Tensor, masked_mean, shrink
-from drm_tf.layers.warping import sample_bilinear, source_points
-from drm_tf.models.extractor import Intermediates, per_frame
-from drm_tf.models.model import Model
+from drm_tf.layers.maps import Tensor, masked_mean, per_frame, shrink
+from drm_tf.models.encoders import Tensors
+from drm_tf.models.objective import signed_frames
 from drm_tf.runs.results import Score
-from drm_tf.settings import Input
+from drm_tf.settings import InputSettings
 
 CLIP_AXES = (1, 2, 3, 4)
 
-Measure = Callable[[Model, Intermediates], dict[str, Tensor]]
-# Each array is `[clips, takes, ...]`.
+# Each array is `[clips, excerpts, ...]`.
 Measured = Mapping[str, np.ndarray]
 
 
-def measure_masks(model: Model, found: Intermediates) -> dict[str, Tensor]:
-    mask, reference = found.masks > 0.5, found.reference_masks > 0.5
+def measure_masks(found: Tensors) -> Tensors:
+    mask, reference = found["masks"] > 0.5, found["reference_masks"] > 0.5
     areas = {"overlap": mask & reference, "union": mask | reference, "reference": reference}
     return {name: ops.mean(ops.cast(area, "float32"), CLIP_AXES) for name, area in areas.items()}
 
 
-def measure_focus(model: Model, found: Intermediates) -> dict[str, Tensor]:
+def measure_focus(found: Tensors) -> Tensors:
     """The share of Eq. 2's weight that falls on the person. It needs no decoder or threshold."""
-    person = per_frame(lambda x: shrink(x, DEEPEST_STRIDE), found.reference_masks[:, 1:])
-    return {"focus": ops.mean(per_frame(masked_mean, person, found.pooling_masks), (1, 2))}
+    person = per_frame(lambda x: shrink(x, DEEPEST_STRIDE), found["reference_masks"][:, 1:])
+    return {"focus": ops.mean(per_frame(masked_mean, person, found["pooling_masks"]), (1, 2))}
 
 
-def rebuild_frames(found: Intermediates) -> Tensor:
+def rebuild_frames(found: Tensors) -> Tensor:
     """Frames 1 onward, each rebuilt from the one before, in [-1, 1]."""
-    points = per_frame(source_points, found.transforms, found.local_flow)
-    return per_frame(sample_bilinear, found.images[:, :-1], points)
+    return per_frame(
+        Warp(), [signed_frames(found)[:, :-1], found["transforms"], found["local_flow"]]
+    )
 
 
-def measure_motion(model: Model, found: Intermediates) -> dict[str, Tensor]:
-    previous, current = found.images[:, :-1], found.images[:, 1:]
+def measure_motion(found: Tensors) -> Tensors:
+    previous, current = signed_frames(found)[:, :-1], signed_frames(found)[:, 1:]
     return {
         "rebuilt_error": ops.mean(ops.abs(current - rebuild_frames(found)), CLIP_AXES),
         "copied_error": ops.mean(ops.abs(current - previous), CLIP_AXES),
-        "transforms": found.transforms,
+        "transforms": found["transforms"],
     }
 
 
-def measure_classes(model: Model, found: Intermediates) -> dict[str, Tensor]:
-    return {"probabilities": ops.softmax(model.logits(found)), "label": found["label"]}
+def measure_classes(found: Tensors) -> Tensors:
+    return {"probabilities": ops.softmax(found["logits"]), "label": found["label"]}
 
 
 def mask_iou(measured: Measured, majority: int) -> Score:
@@ -79,7 +79,7 @@ def accuracy(measured: Measured, majority: int) -> Score:
 
 @dataclass(frozen=True)
 class Metric:
-    measure: Measure
+    measure: Callable[[Tensors], Tensors]
     score: Callable[[Measured, int], Score]
     doing_nothing: str
 
@@ -91,7 +91,7 @@ METRICS = {
 }
 
 
-def true_transforms(poses: np.ndarray, size: Input) -> np.ndarray:
+def true_transforms(poses: np.ndarray, size: InputSettings) -> np.ndarray:
     """Stored camera poses `[..., frames, 2, 3]`, as T `[..., steps, 2, 3]` at the input size."""
     x, y = STORED_WIDTH / size.width, STORED_HEIGHT / size.height
     to_stored = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
@@ -100,7 +100,7 @@ def true_transforms(poses: np.ndarray, size: Input) -> np.ndarray:
     return (np.linalg.inv(to_scene[..., :-1, :, :]) @ to_scene[..., 1:, :, :])[..., :2, :]
 
 
-def camera_error(found: np.ndarray, true: np.ndarray, size: Input) -> float:
+def camera_error(found: np.ndarray, true: np.ndarray, size: InputSettings) -> float:
     """The mean distance in pixels between where two sets of T send an even grid of points."""
     x, y = np.meshgrid(np.linspace(0, size.width - 1, 16), np.linspace(0, size.height - 1, 8))
     grid = np.stack([x.ravel(), y.ravel(), np.ones(x.size)])

@@ -7,22 +7,21 @@ from keras import ops
 
 from drm_tf import drawing
 from drm_tf.evaluation.metrics import rebuild_frames
-from drm_tf.layers.maps import Tensor
-from drm_tf.models.extractor import Intermediates
+from drm_tf.models.encoders import Tensors
 
 # Local motion of this share of the frame's width is drawn at full colour.
 FULL_FLOW = 1 / 32
 
 
-def explain(found: Intermediates) -> dict[str, Tensor]:
+def explain(found: Tensors) -> Tensors:
     """What `figure` draws, for the last step of each clip."""
     return {
-        "previous": found.frames[:, -2],
-        "frame": found.frames[:, -1],
-        "reference": found.reference_masks[:, -1, :, :, 0],
-        "mask": found.masks[:, -1, :, :, 0],
+        "previous": found["frames"][:, -2],
+        "frame": found["frames"][:, -1],
+        "reference": found["reference_masks"][:, -1, :, :, 0],
+        "mask": found["masks"][:, -1, :, :, 0],
         "rebuilt": ops.round((rebuild_frames(found)[:, -1] + 1) * 127.5),
-        "flow": found.local_flow[:, -1],
+        "flow": found["local_flow"][:, -1],
     }
 
 

@@ -12,14 +12,14 @@ from sklearn.metrics import confusion_matrix
 from drm_tf import config, files
 from drm_tf.evaluation.charts import learning_curves
 from drm_tf.evaluation.statistics import wilson_interval
-from drm_tf.evaluation.summary import Summary, tested_folds
+from drm_tf.evaluation.summary import RunSummary, tested_folds
 from drm_tf.runs.results import FoldResult
 from drm_tf.runs.run import Run, fold_folder, mistake_picture
 
 MISTAKES_SHOWN = 6
 
 
-def write_report(run: Run, summary: Summary) -> Path:
+def write_report(run: Run, summary: RunSummary, folder: Path) -> Path:
     results, classes = tested_folds(run), run.description.data.classes
     predictions = [each for result in results for each in result.predictions]
     counts = confusion_matrix(
@@ -46,7 +46,7 @@ def write_report(run: Run, summary: Summary) -> Path:
         mistakes=_mistakes(run, results),
         config=config.to_gin(run.description.settings),
     )
-    path = run.folder / "report.html"
+    path = folder / "report.html"
     files.write_bytes(path, page.encode())
     return path
 

@@ -48,7 +48,7 @@ class FoldSummary:
 
 
 @dataclass(frozen=True)
-class Summary:
+class RunSummary:
     accuracy: float
     spread: float | None
     interval: tuple[float, float]
@@ -85,7 +85,7 @@ def tested_folds(run: Run) -> list[FoldResult]:
     return [result for fold in run.finished_folds() if (result := run.result(fold)).predictions]
 
 
-def summarize(run: Run) -> Summary:
+def summarize(run: Run) -> RunSummary:
     results, data = tested_folds(run), run.description.data
     if not results:
         raise UserError(
@@ -105,7 +105,7 @@ def summarize(run: Run) -> Summary:
         for result in results
     )
     overall = statistics.accuracy(results)
-    return Summary(
+    return RunSummary(
         overall.mean,
         overall.spread,
         overall.interval,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from drm_tf import files
-from drm_tf.experiments.tables import Cell, Document, Number, Results, Table
+from drm_tf.experiments.tables import Cell, Document, Number, Results, ResultTable
 
 LATEX_WORDS = {
     "\\": r"\textbackslash{}",
@@ -78,7 +78,7 @@ def predictions(results: Mapping[str, Results], classes: Sequence[str]) -> bytes
     return _csv(lines)
 
 
-def _grid(table: Table) -> list[Sequence[Cell]]:
+def _grid(table: ResultTable) -> list[Sequence[Cell]]:
     header = table.header
     return [header, *([row.get(name) for name in header] for row in table.rows)]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from drm_tf.config import GIN_FOLDER, load_settings
 from drm_tf.errors import UserError
-from drm_tf.settings import Settings
+from drm_tf.settings import BASELINE_HEADS, Settings
 
 FULL = "full"
 # The table that is counted, and trains nothing.
@@ -17,7 +17,7 @@ PAPER_COLUMNS = {"pev": "PEV", "nus_hh": "NUS h-h", "nus": "NUS", "jpl": "JPL"}
 
 
 @dataclass(frozen=True)
-class Row:
+class PaperRow:
     """`name` is a file in gin/variants, or None for other people's work, which is only quoted.
 
     `paper` holds the accuracies in the order of `PAPER_COLUMNS`.
@@ -38,45 +38,45 @@ TITLES = {
 
 TABLES = {
     "table1": (
-        Row(None, "RMF", (None, None, None, 86.0)),
-        Row(None, "Ryoo and Matthies", (None, None, None, 89.6)),
-        Row(None, "Narayan et al.", (None, 74.8, 77.9, 96.7)),
-        Row(None, "Yonetani et al., one view", (60.4, None, None, 75.0)),
-        Row(None, "convLSTM, raw frames", (None, None, 69.4, 70.6)),
-        Row(None, "convLSTM, frame differences", (None, None, 70.0, 90.1)),
-        Row("lrcn", "LRCN", (45.3, 65.4, 70.6, 78.5)),
-        Row("trn", "TRN", (49.3, 66.7, 74.7, 84.2)),
-        Row("two_stream", "Two-stream", (58.5, 78.6, 80.6, 93.4)),
-        Row(FULL, "Full model", (64.2, 80.2, 81.8, 98.4)),
-        Row(None, "Yonetani et al., two views", (69.2,)),
-        Row("two_view", "Full model, two views", (69.7,)),
+        PaperRow(None, "RMF", (None, None, None, 86.0)),
+        PaperRow(None, "Ryoo and Matthies", (None, None, None, 89.6)),
+        PaperRow(None, "Narayan et al.", (None, 74.8, 77.9, 96.7)),
+        PaperRow(None, "Yonetani et al., one view", (60.4, None, None, 75.0)),
+        PaperRow(None, "convLSTM, raw frames", (None, None, 69.4, 70.6)),
+        PaperRow(None, "convLSTM, frame differences", (None, None, 70.0, 90.1)),
+        PaperRow("lrcn", "LRCN", (45.3, 65.4, 70.6, 78.5)),
+        PaperRow("trn", "TRN", (49.3, 66.7, 74.7, 84.2)),
+        PaperRow("two_stream", "Two-stream", (58.5, 78.6, 80.6, 93.4)),
+        PaperRow(FULL, "Full model", (64.2, 80.2, 81.8, 98.4)),
+        PaperRow(None, "Yonetani et al., two views", (69.2,)),
+        PaperRow("two_view", "Full model, two views", (69.7,)),
     ),
     "table2": (
-        Row("ego", "Ego", (55.2, 67.9)),
-        Row("exo", "Exo", (53.1, 76.1)),
-        Row("concat", "Concat", (60.8, 77.9)),
-        Row("symmetrical", "Symmetrical blocks", (62.7, 78.1)),
-        Row("relation", "Relation branch", (63.0, 79.0)),
-        Row(FULL, "Both", (64.2, 80.2)),
+        PaperRow("ego", "Ego", (55.2, 67.9)),
+        PaperRow("exo", "Exo", (53.1, 76.1)),
+        PaperRow("concat", "Concat", (60.8, 77.9)),
+        PaperRow("symmetrical", "Symmetrical blocks", (62.7, 78.1)),
+        PaperRow("relation", "Relation branch", (63.0, 79.0)),
+        PaperRow(FULL, "Both", (64.2, 80.2)),
     ),
     "table3": (
-        Row("two_stream_rgb", "Two-stream, RGB", (40.7, 63.8)),
-        Row("global_appearance", "Global appearance", (40.7, 63.8)),
-        Row("local_appearance", "Local appearance", (43.2, 65.1)),
-        Row("concat_appearance", "Concat", (44.2, 66.8)),
-        Row("interaction_appearance", "Interaction", (45.9, 68.2)),
+        PaperRow("two_stream_rgb", "Two-stream, RGB", (40.7, 63.8)),
+        PaperRow("global_appearance", "Global appearance", (40.7, 63.8)),
+        PaperRow("local_appearance", "Local appearance", (43.2, 65.1)),
+        PaperRow("concat_appearance", "Concat", (44.2, 66.8)),
+        PaperRow("interaction_appearance", "Interaction", (45.9, 68.2)),
     ),
     "table4": (
-        Row("two_stream_flow", "Two-stream, flow", (54.0, 73.2)),
-        Row("global_motion", "Global motion", (51.9, 52.3)),
-        Row("local_motion", "Local motion", (51.0, 69.6)),
-        Row("concat_motion", "Concat", (53.2, 73.4)),
-        Row("interaction_motion", "Interaction", (56.6, 75.0)),
+        PaperRow("two_stream_flow", "Two-stream, flow", (54.0, 73.2)),
+        PaperRow("global_motion", "Global motion", (51.9, 52.3)),
+        PaperRow("local_motion", "Local motion", (51.0, 69.6)),
+        PaperRow("concat_motion", "Concat", (53.2, 73.4)),
+        PaperRow("interaction_motion", "Interaction", (56.6, 75.0)),
     ),
     "attention": (
-        Row("local_appearance", "Learned masks", (43.2, 65.1)),
-        Row("reference_masks", "Reference masks"),
-        Row("no_segmentation", "No segmentation loss"),
+        PaperRow("local_appearance", "Learned masks", (43.2, 65.1)),
+        PaperRow("reference_masks", "Reference masks"),
+        PaperRow("no_segmentation", "No segmentation loss"),
     ),
 }
 
@@ -104,7 +104,7 @@ def choose_rows(asked: Sequence[str] | None = None) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Plan:
+class TablesPlan:
     """What all the rows of one set of tables have in common."""
 
     preset: str | None
@@ -118,7 +118,7 @@ class Plan:
             (GIN_FOLDER / f"variants/{each}.gin").read_text("utf-8") for each in (FULL, row)
         ]
         settings = load_settings(self.preset, self.files, [*self.bindings, *variants])
-        if self.finetune or settings.head.kind != "interactive":
+        if self.finetune or settings.head.kind in BASELINE_HEADS:
             return settings
         stages = tuple(name for name in settings.training.stages if name != "finetune")
         return replace(settings, training=replace(settings.training, stages=stages))

@@ -14,8 +14,8 @@ from drm_tf.data.description import FINAL
 from drm_tf.errors import UserError
 from drm_tf.evaluation.cost import multiply_adds
 from drm_tf.experiments import formats, tables
-from drm_tf.experiments.rows import COSTS, FUSED, PAPER_COSTS, TABLES, Plan, choose_rows
-from drm_tf.models.model import build_model
+from drm_tf.experiments.rows import COSTS, FUSED, PAPER_COSTS, TABLES, TablesPlan, choose_rows
+from drm_tf.models.building import build_model
 from drm_tf.runs.results import FoldResult
 from drm_tf.runs.run import DataSummary
 from drm_tf.settings import Settings
@@ -27,7 +27,7 @@ from drm_tf.training.train import choose_folds, fit_to, initial_model, working_i
 
 def make_tables(
     space: Workspace,
-    plan: Plan,
+    plan: TablesPlan,
     asked: Sequence[str] | None,
     folds: list[str],
     seeds: Sequence[int],
@@ -41,7 +41,7 @@ def make_tables(
     settings = {
         row: fit_to(space, each)
         for row, each in planned.items()
-        if records.second_view or not each.head.reads_second_view or row in (asked or ())
+        if records.second_view or each.head.views == 1 or row in (asked or ())
     }
     with working_in(space):
         for seed, fold, row in product(seeds, folds, [row for row in rows if row in settings]):
@@ -92,7 +92,7 @@ def _train_row(space: Workspace, row: str, settings: Settings, fold: str, seed: 
     if path.exists():
         return
     model = initial_model(space, settings, fold, seed)
-    job = Job(space, model, fold, seed, f"{row}/fold-{fold}-seed-{seed}")
+    job = Job(space, settings, model, fold, seed, f"{row}/fold-{fold}-seed-{seed}")
     about_masks = row in [each.name for each in TABLES["attention"]]
     result = score_fold(job, train_stages(job), with_measures=about_masks)
     if space.devices.is_chief:
@@ -116,5 +116,5 @@ def _read(folder: Path) -> tables.Results:
 def _cost(folder: Path, settings: Settings, classes: int) -> int:
     path = folder / "multiply-adds.json"
     if not path.exists():
-        files.write_json(path, multiply_adds(build_model(settings, classes)))
+        files.write_json(path, multiply_adds(build_model(settings, classes), settings.input))
     return sum(files.read_json(path, dict[str, int]).values())

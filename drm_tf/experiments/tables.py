@@ -6,7 +6,15 @@ from statistics import fmean
 
 from drm_tf.evaluation import statistics
 from drm_tf.evaluation.cost import FLOPS_PER_MULTIPLY_ADD
-from drm_tf.experiments.rows import FULL, PAPER_COLUMNS, PAPER_COSTS, TABLES, TITLES, Plan, Row
+from drm_tf.experiments.rows import (
+    FULL,
+    PAPER_COLUMNS,
+    PAPER_COSTS,
+    TABLES,
+    TITLES,
+    PaperRow,
+    TablesPlan,
+)
 from drm_tf.runs.results import FoldResult
 from drm_tf.runs.run import DataSummary
 
@@ -29,7 +37,7 @@ Cell = str | Number | None
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     name: str
     title: str
     rows: Sequence[Mapping[str, Cell]]
@@ -44,14 +52,14 @@ class Table:
 @dataclass(frozen=True)
 class Document:
     notes: Sequence[str]
-    tables: Sequence[Table]
+    tables: Sequence[ResultTable]
 
 
 def compose(
-    data: DataSummary, plan: Plan, results: Mapping[str, Results], costs: Mapping[str, int]
+    data: DataSummary, plan: TablesPlan, results: Mapping[str, Results], costs: Mapping[str, int]
 ) -> Document:
     tables = [
-        Table(name, TITLES[name], [_row(row, data, results) for row in rows])
+        ResultTable(name, TITLES[name], [_row(row, data, results) for row in rows])
         for name, rows in TABLES.items()
     ]
     tables.insert(4, _cost_table(costs))
@@ -60,7 +68,7 @@ def compose(
     return Document(_notes(data, plan, results), tables)
 
 
-def _row(row: Row, data: DataSummary, results: Mapping[str, Results]) -> dict[str, Cell]:
+def _row(row: PaperRow, data: DataSummary, results: Mapping[str, Results]) -> dict[str, Cell]:
     column = data.dataset if data.dataset in PAPER_COLUMNS else "pev"
     paper = dict(zip(PAPER_COLUMNS, row.paper, strict=False)).get(column)
     cells: dict[str, Cell] = {
@@ -94,7 +102,7 @@ def _row(row: Row, data: DataSummary, results: Mapping[str, Results]) -> dict[st
     }
 
 
-def _cost_table(costs: Mapping[str, int]) -> Table:
+def _cost_table(costs: Mapping[str, int]) -> ResultTable:
     rows: list[dict[str, Cell]] = [
         {
             "Row": name,
@@ -104,20 +112,20 @@ def _cost_table(costs: Mapping[str, int]) -> Table:
         }
         for name, count in sorted(costs.items(), key=lambda item: item[1])
     ]
-    return Table("table5", "Table 5: the cost of labelling one clip, in billions", rows)
+    return ResultTable("table5", "Table 5: the cost of labelling one clip, in billions", rows)
 
 
-def _class_table(classes: Sequence[str], results: Mapping[str, Results]) -> Table:
+def _class_table(classes: Sequence[str], results: Mapping[str, Results]) -> ResultTable:
     runs = {row.title: list(results[row.name].values()) for row in TABLES["table2"] if row.name}
     rows = [
         {"Class": name}
         | {row: _percent(statistics.accuracy_on([label], runs[row])) for row in runs}
         for label, name in enumerate(classes)
     ]
-    return Table("classes", "Table 2 by class", rows)
+    return ResultTable("classes", "Table 2 by class", rows)
 
 
-def _notes(data: DataSummary, plan: Plan, results: Mapping[str, Results]) -> list[str]:
+def _notes(data: DataSummary, plan: TablesPlan, results: Mapping[str, Results]) -> list[str]:
     sizes = [run.training_clips for row in results.values() for run in row.values()] or [0]
     notes = [
         f"Data set {data.dataset}: {data.folds} folds, {min(sizes)} to {max(sizes)} training clips "

@@ -17,7 +17,8 @@ class AttentionHead(layers.Layer):
     """Predicts M0 from a stride-32 map, and refines it to M1, M2 and M3 by deconvolution.
 
     Takes a list: the stride-32 map, then one map for each of `skip_strides`. Returns float32
-    logits `[batch, h, w, 1]` of M0 to M3, at strides 32, 4, 2 and 1.
+    logits `[batch, h, w, 1]` of M0 to M3, at strides 32, 4, 2 and 1. Called with
+    `refine=False`, it takes no skips and returns M0 alone: all that classification needs.
 
     Args:
         width: Channels at stride 32. Each deconvolution halves them.
@@ -59,17 +60,13 @@ class AttentionHead(layers.Layer):
         self.to_m2.build(any_map(channels))
         self.to_m3.build(any_map(channels))
 
-    def call(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+    def call(self, inputs: Sequence[Tensor], refine: bool = True) -> list[Tensor]:
         deep_map, *skips = inputs
-        hidden, m0 = self.locate(deep_map)
-        return [m0, *self.refine(hidden, m0, skips)]
-
-    def locate(self, deep_map: Tensor) -> tuple[Tensor, Tensor]:
-        """The hidden map and M0's logits: all that classification needs."""
         hidden = self.mix(self.reduce(deep_map))
-        return hidden, ops.cast(self.to_m0(hidden), "float32")
+        m0 = ops.cast(self.to_m0(hidden), "float32")
+        return [m0, *self._refine(hidden, m0, skips)] if refine else [m0]
 
-    def refine(self, hidden: Tensor, m0: Tensor, skips: Sequence[Tensor]) -> list[Tensor]:
+    def _refine(self, hidden: Tensor, m0: Tensor, skips: Sequence[Tensor]) -> list[Tensor]:
         """The logits of M1 to M3, each a correction to the one before."""
         skip_at = dict(zip(self.skip_strides, skips, strict=True))
         hidden = ops.concatenate([hidden, ops.cast(m0, hidden.dtype)], axis=-1)
@@ -79,7 +76,7 @@ class AttentionHead(layers.Layer):
             decoded[stride] = hidden
         m1 = enlarge(m0, DEEPEST_STRIDE // 4) + ops.cast(self.to_m1(decoded[4]), "float32")
         m2 = enlarge(m1, 2) + ops.cast(self.to_m2(decoded[2]), "float32")
-        m3 = enlarge(m2, 2) + ops.cast(_cells_to_pixels(self.to_m3(decoded[2])), "float32")
+        m3 = enlarge(m2, 2) + ops.cast(ops.depth_to_space(self.to_m3(decoded[2]), 2), "float32")
         return [m1, m2, m3]
 
     def get_config(self) -> dict[str, Any]:
@@ -108,10 +105,3 @@ class _DecoderStep(layers.Layer):
         if len(inputs) == 1:
             return hidden
         return self.merge(ops.concatenate([hidden, self.reduce_skip(inputs[1])], axis=-1))
-
-
-def _cells_to_pixels(cells: Tensor) -> Tensor:
-    """`[batch, h, w, 4]` to `[batch, 2h, 2w, 1]`."""
-    height, width = cells.shape[1:3]
-    blocks = ops.transpose(ops.reshape(cells, (-1, height, width, 2, 2)), (0, 1, 3, 2, 4))
-    return ops.reshape(blocks, (-1, 2 * height, 2 * width, 1))

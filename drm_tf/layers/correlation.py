@@ -65,5 +65,4 @@ def normalize_features(maps: Tensor) -> Tensor:
     """Centres each channel and scales each position, so that correlation gives cosines."""
     wide = ops.cast(maps, "float32")
     centred = wide - ops.mean(wide, axis=(1, 2), keepdims=True)
-    scale = ops.rsqrt(ops.mean(ops.square(centred), axis=-1, keepdims=True) + 1e-8)
-    return ops.cast(centred * scale, maps.dtype)
+    return ops.cast(ops.rms_normalization(centred, epsilon=1e-8), maps.dtype)

@@ -95,18 +95,30 @@ class InteractiveLSTM(layers.Layer):
 
     Takes `[ego, exo]`, each `[batch, steps, size]`. Returns R_N `[batch, units]` or, without the
     relation branch, the blocks' last states joined `[batch, 2 * units]`.
+
+    Args:
+        block_dropout: The share of the blocks' outputs that training drops, afresh at each step.
+        relation_dropout: The same for the relation branch's output.
     """
 
     def __init__(
-        self, units: int = 256, coupled: bool = True, relation: bool = True, **kwargs: Any
+        self,
+        units: int = 256,
+        coupled: bool = True,
+        relation: bool = True,
+        block_dropout: float = 0.0,
+        relation_dropout: float = 0.0,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.units, self.coupled, self.relation = units, coupled, relation
+        self.block_dropout, self.relation_dropout = block_dropout, relation_dropout
         own = {"dtype": self.dtype_policy}
         cell = InteractiveCell(units, coupled, name="cell", **own)
         self.blocks = layers.RNN(cell, return_sequences=relation, name="blocks", **own)
         if relation:
             self.relation_branch = plain_lstm(units, name="relation", **own)
+        self.seeds = keras.random.SeedGenerator()
 
     def build(self, input_shape: Sequence[Shape]) -> None:
         ego, exo = input_shape
@@ -116,16 +128,20 @@ class InteractiveLSTM(layers.Layer):
         if self.relation:
             self.relation_branch.build((*ego[:-1], self.units))
 
-    def call(self, inputs: Sequence[Tensor]) -> Tensor:
-        states = self.blocks(ops.concatenate(inputs, axis=-1))
+    def call(self, inputs: Sequence[Tensor], training: bool = False) -> Tensor:
+        def drop(values: Tensor, rate: float) -> Tensor:
+            active = training and rate
+            return keras.random.dropout(values, rate, seed=self.seeds) if active else values
+
+        states = drop(self.blocks(ops.concatenate(inputs, axis=-1)), self.block_dropout)
         if not self.relation:
             return states
         ego, exo = ops.split(states, 2, axis=-1)
-        return self.relation_branch(ops.tanh(ego + exo))  # Eqs. 11-14
+        return drop(self.relation_branch(ops.tanh(ego + exo)), self.relation_dropout)  # Eqs. 11-14
 
     def compute_output_shape(self, input_shape: Sequence[Shape]) -> Shape:
         return (input_shape[0][0], self.units if self.relation else 2 * self.units)
 
     def get_config(self) -> dict[str, Any]:
-        own = {"units": self.units, "coupled": self.coupled, "relation": self.relation}
-        return {**super().get_config(), **own}
+        own = ("units", "coupled", "relation", "block_dropout", "relation_dropout")
+        return {**super().get_config(), **{name: getattr(self, name) for name in own}}

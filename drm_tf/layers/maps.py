@@ -1,9 +1,10 @@
 """Pooling and resizing of feature maps."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from keras import ops
+from keras import ops, tree
 
 # Whichever backend's tensor Keras runs on.
 Tensor: TypeAlias = Any
@@ -15,6 +16,14 @@ MIN_AREA = 1e-3
 def any_map(channels: int) -> Shape:
     """The shape that builds a convolution for maps of any size."""
     return (None, None, None, channels)
+
+
+def per_frame(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Applies a function of `[batch, ...]` tensors to `[batch, time, ...]` ones, in one call."""
+    time = ops.shape(tree.flatten(arguments)[0])[1]
+    folded = tree.map_structure(lambda x: ops.reshape(x, (-1, *ops.shape(x)[2:])), arguments)
+    results = function(*folded, **options)
+    return tree.map_structure(lambda x: ops.reshape(x, (-1, time, *x.shape[1:])), results)
 
 
 def masked_mean(features: Tensor, mask: Tensor) -> Tensor:

@@ -54,22 +54,21 @@ class MotionLayer(layers.Layer):
     def call(self, inputs: Sequence[Tensor]) -> dict[str, Tensor]:
         correlation, mask = inputs
         embedding = self.embed(correlation)
-        global_motion, local_map = self.global_motion(embedding), self.local_branch(embedding)
+        global_map, local_map = self.global_branch(embedding), self.local_branch(embedding)
+        pool = position_means if self.pool_with_position else masked_mean
+        global_motion = pool(global_map, ops.ones_like(embedding[..., :1], "float32"))
+        # One unit of the decoder's output is one cell.
+        field = self.to_field(self.deconvolve(local_map)) * self.stride
         return {
             "global_motion": global_motion,
-            "local_motion": self.local_motion(local_map, mask),
-            "transform": self.transform(global_motion),
-            "field": self.field(local_map),
+            "local_motion": pool(
+                local_map, ops.image.resize(ops.cast(mask, "float32"), self.cells)
+            ),
+            "transform": self._transform(global_motion),
+            "field": enlarge(field, self.stride // 2),
         }
 
-    def global_motion(self, embedding: Tensor) -> Tensor:
-        everywhere = ops.ones_like(embedding[..., :1], "float32")
-        return self._pool(self.global_branch(embedding), everywhere)
-
-    def local_motion(self, local_map: Tensor, mask: Tensor) -> Tensor:
-        return self._pool(local_map, ops.image.resize(ops.cast(mask, "float32"), self.cells))
-
-    def transform(self, global_motion: Tensor) -> Tensor:
+    def _transform(self, global_motion: Tensor) -> Tensor:
         """T. It acts about the centre, and one unit of any output moves an edge by one cell."""
         height, width = (cells * self.stride for cells in self.cells)
         centre = np.array([width - 1, height - 1], "float32") / 2
@@ -77,13 +76,6 @@ class MotionLayer(layers.Layer):
         linear = change[..., :2] / (width / 2)
         shift = change[..., 2:] - ops.sum(linear * centre, axis=-1, keepdims=True)
         return ops.concatenate([linear, shift], axis=-1) + np.eye(2, 3, dtype="float32")
-
-    def field(self, local_map: Tensor) -> Tensor:
-        """D. One unit of the decoder's output is one cell."""
-        return enlarge(self.to_field(self.deconvolve(local_map)) * self.stride, self.stride // 2)
-
-    def _pool(self, features: Tensor, mask: Tensor) -> Tensor:
-        return (position_means if self.pool_with_position else masked_mean)(features, mask)
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -29,6 +29,13 @@ def source_points(transform: Tensor, local_flow: Tensor) -> Tensor:
     return ops.stack([row[:, 0] * x + row[:, 1] * y + row[:, 2] for row in rows], axis=-1)
 
 
+def rescale_transform(transform: Tensor, factor: float) -> Tensor:
+    """T `[batch, 2, 3]` for frames `factor` times as large. Pixel centres stay whole numbers."""
+    linear, shift = transform[..., :2], transform[..., 2:]
+    origin = (factor - 1) / 2 * (1 - ops.sum(linear, axis=-1, keepdims=True))
+    return ops.concatenate([linear, factor * shift + origin], axis=-1)
+
+
 def sample_bilinear(images: Tensor, points: Tensor) -> Tensor:
     """Reads `[batch, H, W, channels]` at `[batch, h, w, 2]` points (Eq. 6).
 

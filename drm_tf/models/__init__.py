@@ -1,1 +1,6 @@
-"""The backbone, the extractor and the heads."""
+"""The whole model and its parts. Importing this registers them for `.keras` files."""
+
+from drm_tf.models.heads import Head
+from drm_tf.models.model import DualRelationModel
+
+__all__ = ["DualRelationModel", "Head"]

@@ -1,21 +1,28 @@
-"""Heads turn sequences of feature vectors into logits. Ablations and baselines swap the head."""
+"""Heads turn sequences of features into logits. Ablations and baselines swap the head."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
+import keras
+import msgspec
 import numpy as np
 from keras import layers, ops
 
-from drm_tf import settings
+from drm_tf.data.sampling import FRAMES
 from drm_tf.layers.interactive import InteractiveLSTM, plain_lstm
 from drm_tf.layers.maps import Shape, Tensor
+from drm_tf.settings import BLOCK_INPUTS, HeadSettings
 
 # Added to each variance, as a share of their mean, so that a nearly dead channel stays small.
 VARIANCE_FLOOR = 0.1
 
 
 class Standardize(layers.Layer):
-    """Shifts and scales each channel by fixed statistics of the training clips."""
+    """Shifts and scales each channel by fixed statistics of the training clips.
+
+    Keras' `Normalization` copies its statistics into constants, which restoring weights misses.
+    """
 
     def build(self, input_shape: Shape) -> None:
         fixed = {"shape": input_shape[-1:], "trainable": False}
@@ -30,101 +37,99 @@ class Standardize(layers.Layer):
         return (inputs - self.mean) * self.scale
 
 
-class Head(layers.Layer):
+class Head(keras.Model):
     """What all heads share: standardised inputs, dropout, and the classifier (Eq. 15).
 
-    A head draws no random numbers. In training each clip brings its own `noise`, uniform
-    `[batch, noise_size]`, so dropout is the same on any number of devices and after a restart.
-    A subclass builds its layers in `build_summary` and applies them in `summarize`.
+    Takes `[batch, steps, size]` by name, and gives logits `[batch, classes]`. A subclass makes
+    its layers in `__init__`, and applies them in `summarize`.
 
     Args:
-        sizes: The name and size of each input sequence.
-        summary_size: The size of `summarize`'s result.
-        own_noise: How much noise `summarize` takes.
+        sizes: The size of each input sequence, by name.
     """
+
+    steps = FRAMES - 1
 
     def __init__(
         self,
-        config: settings.Head,
+        settings: HeadSettings,
         sizes: Mapping[str, int],
         classes: int,
-        summary_size: int,
-        own_noise: int = 0,
+        name: str = "head",
+        **kwargs: Any,
     ) -> None:
-        super().__init__(name="head", autocast=False)
-        self.config, self.sizes, self.summary_size = config, dict(sizes), summary_size
-        self.noise_sizes = (*sizes.values(), summary_size, own_noise)
-        self.noise_size = sum(self.noise_sizes)
+        super().__init__(name=name, autocast=False, **kwargs)
+        self.settings, self.sizes, self.classes = settings, dict(sizes), classes
         self.standardizers = {
-            name: Standardize(name=f"standardize_{name}", dtype="float32") for name in sizes
+            each: Standardize(name=f"standardize_{each}", dtype="float32") for each in self.sizes
         }
+        # One draw serves all of a clip's steps.
+        self.feature_dropout = layers.SpatialDropout1D(settings.feature_dropout, dtype="float32")
+        self.dropout = layers.Dropout(settings.dropout, dtype="float32")
         self.classifier = layers.Dense(classes, name="classifier", dtype="float32")
 
+    @staticmethod
+    def sources(settings: HeadSettings) -> dict[str, tuple[int, str]]:
+        """For each of its inputs, the view that it comes from and the encoder's name for it."""
+        return {name: BLOCK_INPUTS[name] for block in settings.blocks for name in block}
+
     def build(self, input_shape: Any = None) -> None:
-        for name, size in self.sizes.items():
-            self.standardizers[name].build((None, None, size))
-        self.build_summary()
-        self.classifier.build((None, self.summary_size))
+        self.call({name: ops.zeros((1, self.steps, size)) for name, size in self.sizes.items()})
 
-    def call(self, features: Mapping[str, Tensor], noise: Tensor | None = None) -> Tensor:
-        """`[batch, steps, size]` by name, to `[batch, classes]`."""
-        parts = {name: self.standardizers[name](features[name]) for name in self.sizes}
-        if noise is None:
-            return self.classifier(self.summarize(parts, None))
-        ends = np.cumsum(self.noise_sizes)[:-1].tolist()
-        *part_noises, summary_noise, own_noise = ops.split(noise, ends, axis=-1)
-        for name, part_noise in zip(self.sizes, part_noises, strict=True):
-            parts[name] = _dropout(parts[name], self.config.feature_dropout, part_noise[:, None])
-        summary = self.summarize(parts, own_noise)
-        return self.classifier(_dropout(summary, self.config.dropout, summary_noise))
+    def call(self, features: Mapping[str, Tensor], training: bool = False) -> Tensor:
+        standardized = {
+            name: self.feature_dropout(standardize(features[name]), training=training)
+            for name, standardize in self.standardizers.items()
+        }
+        summary = self.summarize(standardized, training)
+        return self.classifier(self.dropout(summary, training=training))
 
-    def build_summary(self) -> None:
-        pass
-
-    def summarize(self, parts: Mapping[str, Tensor], noise: Tensor | None) -> Tensor:
-        """One vector for each clip, `[batch, summary_size]`."""
+    def summarize(self, features: Mapping[str, Tensor], training: bool) -> Tensor:
+        """One vector for each clip, `[batch, size]`."""
         raise NotImplementedError
 
+    def get_config(self) -> dict[str, Any]:
+        # As pairs, because Keras sorts a dict's keys.
+        own = {"settings": asdict(self.settings), "sizes": list(self.sizes.items())}
+        return {**super().get_config(), **own, "classes": self.classes}
 
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Head":
+        config = keras.saving.deserialize_keras_object(config)
+        head = cls(**{**config, "settings": msgspec.convert(config["settings"], HeadSettings)})
+        head.build()
+        return head
+
+
+@keras.saving.register_keras_serializable("drm_tf")
 class InteractiveHead(Head):
     """The paper's head, and every row of its Tables 2 to 4. One block alone is a plain LSTM."""
 
-    def __init__(self, config: settings.Head, sizes: Mapping[str, int], classes: int) -> None:
-        paired = len(config.blocks) == 2
-        joined = paired and not config.relation
-        super().__init__(config, sizes, classes, config.units * (2 if joined else 1))
-        # The parts of a block share its width, and the first takes any remainder.
+    def __init__(self, settings: HeadSettings, *args: Any, **kwargs: Any) -> None:
+        super().__init__(settings, *args, **kwargs)
+        units, own = settings.units, {"dtype": self.dtype_policy}
+        # The features of a block share its width, and the first takes any remainder.
         self.projections = [
             [
-                layers.Dense(len(share), name=f"project{number}_{name}")
-                for name, share in zip(
-                    block, np.array_split(range(config.units), len(block)), strict=True
-                )
+                layers.Dense(len(share), name=f"project{number}_{name}", **own)
+                for name, share in zip(block, np.array_split(range(units), len(block)), strict=True)
             ]
-            for number, block in enumerate(config.blocks)
+            for number, block in enumerate(settings.blocks)
         ]
+        dropouts = (settings.block_dropout, settings.relation_dropout)
         self.lstm = (
-            InteractiveLSTM(config.units, config.coupled, config.relation, name="lstm")
-            if paired
-            else plain_lstm(config.units, name="lstm")
+            InteractiveLSTM(
+                units, settings.coupled, settings.relation, *dropouts, name="lstm", **own
+            )
+            if len(settings.blocks) == 2
+            else plain_lstm(units, name="lstm", **own)
         )
 
-    def build_summary(self) -> None:
-        for block, projections in zip(self.config.blocks, self.projections, strict=True):
-            for name, projection in zip(block, projections, strict=True):
-                projection.build((None, None, self.sizes[name]))
-        shape: Shape = (None, None, self.config.units)
-        self.lstm.build([shape, shape] if len(self.config.blocks) == 2 else shape)
-
-    def summarize(self, parts: Mapping[str, Tensor], noise: Tensor | None) -> Tensor:
+    def summarize(self, features: Mapping[str, Tensor], training: bool) -> Tensor:
         blocks = [
             ops.concatenate(
-                [project(parts[name]) for name, project in zip(block, projections, strict=True)], -1
+                [project(features[name]) for name, project in zip(block, projections, strict=True)],
+                axis=-1,
             )
-            for block, projections in zip(self.config.blocks, self.projections, strict=True)
+            for block, projections in zip(self.settings.blocks, self.projections, strict=True)
         ]
-        return self.lstm(blocks if len(blocks) == 2 else blocks[0])
-
-
-def _dropout(values: Tensor, rate: float, noise: Tensor) -> Tensor:
-    return values * ops.cast(ops.cast(noise >= rate, "float32") / (1 - rate), values.dtype)
+        return self.lstm(blocks if len(blocks) == 2 else blocks[0], training=training)

@@ -1,102 +1,90 @@
-"""A model is an extractor and a head. This builds one from the settings."""
+"""The whole model: a backbone, an encoder and a head, with named tensors between them."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import keras
+from keras import tree
 
-from drm_tf.data.optical_flow import FIELDS_PER_STACK
-from drm_tf.layers import AttentionHead, Correlation, MotionLayer
-from drm_tf.layers.attention import DEEPEST_STRIDE
-from drm_tf.layers.maps import Tensor, any_map
-from drm_tf.models import baselines
-from drm_tf.models.backbone import ARCHITECTURES, ResNet
-from drm_tf.models.extractor import PARTS, Extractor, Intermediates
-from drm_tf.models.heads import Head, InteractiveHead
-from drm_tf.settings import SECOND_VIEW, Settings
+from drm_tf.backbones import Backbone
+from drm_tf.layers.maps import Tensor, per_frame
+from drm_tf.models.encoders import Encoder, Tensors
+from drm_tf.models.heads import Head
 
 # In the order of the data's flow. Each name is also a section of the settings.
 MODULES = ("backbone", "attention", "motion", "head")
 
-HEADS: dict[str, Callable[..., Head]] = {
-    "interactive": InteractiveHead,
-    "lrcn": baselines.LRCN,
-    "trn": baselines.TRN,
-    "frame_average": baselines.FrameAverage,
-}
 
+@keras.saving.register_keras_serializable("drm_tf")
+class DualRelationModel(keras.Model):
+    """The paper's Figure 2: from uint8 RGB `[batch, 20, height, width, 3]` to logits.
 
-@dataclass(frozen=True)
-class Model:
-    settings: Settings
-    extractor: Extractor
-    head: Head
+    The two-view model takes a list: the wearer's frames, then the other person's.
+    """
 
-    def analyze(self, batch: Mapping[str, Tensor]) -> Intermediates:
-        return Intermediates(self.extractor, batch)
+    def __init__(self, backbone: Backbone, encoder: Encoder, head: Head, **kwargs: Any) -> None:
+        super().__init__(autocast=False, **kwargs)
+        self.backbone, self.encoder, self.head = backbone, encoder, head
+        self.built = True
 
-    def logits(self, found: Intermediates) -> Tensor:
-        """`[batch, classes]`, with dropout if the batch brings `noise`."""
-        features = {name: found[name] for name in self.head.sizes}
-        return self.head(features, noise=found.batch.get("noise"))
+    def call(self, frames: Tensor | Sequence[Tensor], training: bool = False) -> Tensor:
+        views = [self.encode({"frames": each}) for each in tree.flatten(frames)]  # Section 3
+        return self.classify(views, training)  # Section 4
 
-    def variables(self, modules: Collection[str] = MODULES) -> list[keras.Variable]:
-        layers = [
-            self.head if name == "head" else getattr(self.extractor, name) for name in modules
-        ]
-        return [variable for layer in layers for variable in layer.weights]
+    def encode(self, known: Mapping[str, Tensor], explain: bool = False) -> Tensors:
+        """Adds the features of each step to what is known of one view.
+
+        That is its frames, or cached tensors, or both. A cached tensor replaces the one of its
+        name. A compiled graph drops whatever then feeds no result, so a stage runs only the
+        parts that its losses read.
+        """
+        if known.keys() >= self.encoder.sizes.keys():
+            return dict(known)
+        maps = per_frame(self.backbone, known["frames"]) if "frames" in known else {}
+        known = {**maps, **known}
+        return known | self.encoder(known, explain=explain)
+
+    def classify(self, views: Sequence[Tensors], training: bool = False) -> Tensor:
+        """Logits `[batch, classes]`, from each view's features."""
+        return self.head(self.head_inputs(views), training=training)
+
+    def head_inputs(self, views: Sequence[Tensors]) -> Tensors:
+        sources = self.head.sources(self.head.settings)
+        return {name: views[view][feature] for name, (view, feature) in sources.items()}
+
+    def with_backbone(self, backbone: Any) -> "DualRelationModel":
+        """The same encoder and head, behind a function that stands in for the backbone."""
+        return DualRelationModel(backbone, self.encoder, self.head)
 
     @property
-    def is_baseline(self) -> bool:
-        """Whether the head reads the backbone directly, without attention or motion."""
-        return baselines.INPUT in self.head.sizes
+    def views(self) -> int:
+        return 1 + max(view for view, _ in self.head.sources(self.head.settings).values())
 
     @property
-    def view_prefixes(self) -> tuple[str, ...]:
-        return ("", SECOND_VIEW) if self.settings.head.reads_second_view else ("",)
+    def modules(self) -> dict[str, keras.Layer]:
+        """The parts that a stage can train."""
+        return {"backbone": self.backbone, **self.encoder.modules, "head": self.head}
 
+    @property
+    def explains(self) -> bool:
+        """Whether it has masks and motion to show."""
+        return "attention" in self.modules
 
-def build_model(settings: Settings, classes: int, seed: int = 0) -> Model:
-    """A model with random weights. Each module's depend only on the seed and its own settings."""
-    previous_policy = keras.config.dtype_policy()
-    keras.config.set_dtype_policy(settings.training.precision)
-    try:
-        extractor = _build_extractor(settings, seed)
-        keras.utils.set_random_seed(seed + 3)
-        head = HEADS[settings.head.kind](settings.head, _input_sizes(settings, extractor), classes)
-        head.build()
-    finally:
-        keras.config.set_dtype_policy(previous_policy)
-    return Model(settings, extractor, head)
+    def named_weights(self, modules: Collection[str] = MODULES) -> dict[str, keras.Variable]:
+        """The weights of those of the modules that it has, by the names that runs store."""
+        named = {}
+        for name in filter(self.modules.__contains__, modules):
+            module = self.modules[name]
+            # Keras numbers unnamed layers through the whole process, so their paths vary.
+            ours = type(module).__module__.startswith("drm_tf.")
+            for number, weight in enumerate(module.weights):
+                named[weight.path if ours else f"{name}/{number}/{weight.name}"] = weight
+        return named
 
+    def get_config(self) -> dict[str, Any]:
+        parts = {"backbone": self.backbone, "encoder": self.encoder, "head": self.head}
+        return {**super().get_config(), **parts}
 
-def _build_extractor(settings: Settings, seed: int) -> Extractor:
-    # A random backbone is the same in every fold, as a pretrained one is.
-    keras.utils.set_random_seed(0)
-    backbone = ResNet(ARCHITECTURES[settings.backbone.architecture], name="backbone")
-    backbone.build(any_map(2 * FIELDS_PER_STACK if settings.input.optical_flow else 3))
-
-    keras.utils.set_random_seed(seed + 1)
-    skip_strides = settings.attention.skip_strides
-    attention = AttentionHead(settings.attention.width, skip_strides, name="attention")
-    attention.build([any_map(backbone.channels(each)) for each in (DEEPEST_STRIDE, *skip_strides)])
-
-    keras.utils.set_random_seed(seed + 2)
-    config, stride = settings.motion, settings.motion.correlation_stride
-    correlation = Correlation(config.max_displacement, name="correlation")
-    motion = MotionLayer(config.width, stride, config.pool_with_position, name="motion")
-    cells = (settings.input.height // stride, settings.input.width // stride)
-    motion.build([(None, *cells, correlation.offsets), any_map(1)])
-    return Extractor(backbone, attention, correlation, motion, settings.head.pool_with_reference)
-
-
-def _input_sizes(settings: Settings, extractor: Extractor) -> dict[str, int]:
-    appearance = extractor.backbone.channels(DEEPEST_STRIDE)
-    if settings.head.kind != "interactive":
-        return {baselines.INPUT: appearance}
-    sizes = dict(zip(PARTS, (appearance, extractor.motion.feature_size) * 2, strict=True))
-    return {
-        name: sizes[name.removeprefix(SECOND_VIEW)]
-        for block in settings.head.blocks
-        for name in block
-    }
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "DualRelationModel":
+        return cls(**keras.saving.deserialize_keras_object(config))

@@ -42,7 +42,7 @@ class StageResult:
 
 
 @dataclass(frozen=True)
-class Prediction:
+class ClipResult:
     clip: str
     label: int
     probabilities: tuple[float, ...]
@@ -67,7 +67,7 @@ class FoldResult:
     majority: int
     seen: tuple[str, ...]
     stages: tuple[StageResult, ...]
-    predictions: tuple[Prediction, ...]
+    predictions: tuple[ClipResult, ...]
     measures: dict[str, float]
 
     @property
@@ -79,6 +79,6 @@ class FoldResult:
         """The last stage that improved on the weights that it was given."""
         return next((stage.name for stage in self.stages[::-1] if stage.best.step > 0), "none")
 
-    def confident_mistakes(self, count: int = 6) -> list[Prediction]:
+    def confident_mistakes(self, count: int = 6) -> list[ClipResult]:
         wrong = [each for each in self.predictions if each.predicted != each.label]
         return sorted(wrong, key=lambda each: -max(each.probabilities))[:count]

@@ -15,10 +15,12 @@ from drm_tf.errors import UserError
 from drm_tf.runs.results import FoldResult
 from drm_tf.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RUN_FILE = "run.json"
 RESULT_FILE = "result.json"
 MODEL_FILE = "model.safetensors"
+# A backbone that no stage trains. Folds then leave it out of their own files.
+BACKBONE_FILE = "backbone.safetensors"
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,11 @@ class DataSummary:
 
 @dataclass(frozen=True)
 class RunDescription:
-    """`run.json`. `started_from` is the hash of another run's weights, if it began with those."""
+    """`run.json`. Format 1 differs only in lacking the fields and settings that have defaults.
+
+    Attributes:
+        started_from: The hash of another run's weights, if it began with those.
+    """
 
     format_version: int
     settings: Settings
@@ -70,15 +76,16 @@ class RunDescription:
     data: DataSummary
     started_from: str | None
     versions: dict[str, str]
+    preset: str | None = None
 
 
 def describe_run(
-    settings: Settings, seed: int, records: Description, started_from: str | None
+    settings: Settings, preset: str, seed: int, records: Description, started_from: str | None
 ) -> RunDescription:
     versions = {name: version(name) for name in ("drm-tf", "tensorflow", "keras", "numpy")}
     versions["python"] = platform.python_version()
     data = DataSummary.of(records)
-    return RunDescription(FORMAT_VERSION, settings, seed, data, started_from, versions)
+    return RunDescription(FORMAT_VERSION, settings, seed, data, started_from, versions, preset)
 
 
 class Run:
@@ -91,6 +98,11 @@ class Run:
         self.description = files.read_versioned_json(
             folder / RUN_FILE, RunDescription, FORMAT_VERSION
         )
+
+    @staticmethod
+    def at(folder: Path) -> "Run | None":
+        """The run in this folder, if one was started there."""
+        return Run(folder) if (folder / RUN_FILE).exists() else None
 
     def finished_folds(self) -> list[str]:
         """In order, with the final model last."""

@@ -1,7 +1,8 @@
-"""Named arrays in safetensors files, which hold no code."""
+"""A run's weights: named arrays in safetensors files, which hold no code."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import keras
@@ -10,24 +11,47 @@ import safetensors.numpy
 
 from drm_tf import files
 from drm_tf.errors import UserError
+from drm_tf.models import DualRelationModel
+from drm_tf.models.building import build_model
+from drm_tf.runs.run import BACKBONE_FILE, Run
 
 Arrays = dict[str, np.ndarray]
+Variables = Mapping[str, keras.Variable]
 
 
-def snapshot(variables: Iterable[keras.Variable]) -> Arrays:
-    return {variable.path: variable.numpy() for variable in variables}
+def trained_model(run: Run, fold: str | None = None) -> DualRelationModel:
+    """The fold's model, in float32 however it was trained."""
+    arrays, settings = fold_arrays(run, run.choose_fold(fold)), run.description.settings
+    settings = replace(settings, training=replace(settings.training, precision="float32"))
+    model = build_model(settings, len(run.description.data.classes))
+    restore(model.named_weights(), arrays)
+    return model
 
 
-def restore(variables: Iterable[keras.Variable], arrays: Mapping[str, np.ndarray]) -> None:
-    for variable in variables:
-        found = arrays[variable.path].shape if variable.path in arrays else None
+def fold_arrays(run: Run, fold: str) -> Arrays:
+    """All of a finished fold's weights."""
+    path, shared = run.model_file(fold), run.folder / BACKBONE_FILE
+    arrays = load(path, f"Delete {path.parent}, and rerun `make train` to write it again.")
+    if any(name.startswith("backbone/") for name in arrays):
+        return arrays
+    remedy = f"Delete it and {path.parents[1]}, and rerun `make train` to write them again."
+    return arrays | load(shared, remedy)
+
+
+def snapshot(variables: Variables) -> Arrays:
+    return {name: variable.numpy() for name, variable in variables.items()}
+
+
+def restore(variables: Variables, arrays: Mapping[str, np.ndarray]) -> None:
+    for name, variable in variables.items():
+        found = arrays[name].shape if name in arrays else None
         if found != tuple(variable.shape):
             raise UserError(
-                f"The stored weights don't fit this model: {variable.path} has shape "
+                f"The stored weights don't fit this model: {name} has shape "
                 f"{tuple(variable.shape)} here, and {found} there. Use the same preset and "
                 "model settings."
             )
-        variable.assign(arrays[variable.path])
+        variable.assign(arrays[name])
 
 
 def digest(variables: Iterable[keras.Variable]) -> str:
@@ -38,13 +62,22 @@ def digest(variables: Iterable[keras.Variable]) -> str:
     return total.hexdigest()[:16]
 
 
-def save(path: Path, arrays: Arrays) -> None:
+def save(path: Path, arrays: Arrays, digest: str = "") -> None:
     # Written by Python, so that a full disk is an OSError.
-    files.write_bytes(path, safetensors.numpy.save(arrays))
+    files.write_bytes(path, safetensors.numpy.save(arrays, {"digest": digest}))
 
 
-def load(path: Path) -> Arrays:
+def stored_digest(path: Path) -> str | None:
+    """What `save` was given, or None if the file is damaged."""
+    try:
+        with safetensors.safe_open(path, "numpy") as stored:
+            return stored.metadata()["digest"]
+    except safetensors.SafetensorError:
+        return None
+
+
+def load(path: Path, remedy: str = "") -> Arrays:
     try:
         return safetensors.numpy.load_file(path)
-    except safetensors.SafetensorError as error:
-        raise UserError(f"{path} is damaged ({error}). Restore it, or train again.") from error
+    except (safetensors.SafetensorError, FileNotFoundError) as error:
+        raise UserError(f"{path} is damaged ({error}). {remedy}") from error

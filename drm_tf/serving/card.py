@@ -6,9 +6,11 @@ from pathlib import Path
 from drm_tf import files
 from drm_tf.data.sampling import FRAMES, Sampling
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # TensorFlow Serving copies this folder with a model, and doesn't read it.
 CARD_FILE = Path("assets.extra/card.json")
+# A signature whose name ends so runs the backbone in bfloat16.
+BFLOAT16_SUFFIX = "_bfloat16"
 
 
 @dataclass(frozen=True)

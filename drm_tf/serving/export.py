@@ -7,26 +7,28 @@ import numpy as np
 import tensorflow as tf
 
 from drm_tf import files
-from drm_tf.data.augmentation import resize_frames, to_uint8
+from drm_tf.data.augmentation import resize_frames
 from drm_tf.data.sampling import FRAMES, STORED_HEIGHT, STORED_WIDTH
+from drm_tf.data.storage import decode_frame, encode_frame, to_uint8
 from drm_tf.errors import UserError
 from drm_tf.evaluation.summary import summarize, tested_folds
-from drm_tf.models.model import Model
-from drm_tf.runs.loading import load_model
+from drm_tf.models import DualRelationModel
 from drm_tf.runs.run import Run
+from drm_tf.runs.weights import trained_model
 from drm_tf.serving.card import Card, write_card
 from drm_tf.serving.signatures import save_model
+from drm_tf.settings import InputSettings
 
 CHECKED_BATCH_SIZES = (1, 3)
-TOLERANCE = 1e-3
+# GPUs round the inputs of products to 10 bits.
+TOLERANCE, GPU_TOLERANCE = 1e-3, 0.05
 
 
 def export(run: Run, fold: str | None, out: Path) -> Path:
     """Adds a version to `out`, and returns its folder. Earlier versions stay."""
     fold = run.choose_fold(fold)
-    model = load_model(run, fold)
-    head = model.settings.head
-    if model.is_baseline or head.reads_second_view or head.pool_with_reference:
+    model, settings = trained_model(run, fold), run.description.settings
+    if not model.explains or model.views > 1 or model.encoder.inputs:
         raise UserError(
             "Baselines, the two-view model and pooling with reference masks are evaluated, not "
             "exported: an export labels one view from its frames alone."
@@ -35,18 +37,21 @@ def export(run: Run, fold: str | None, out: Path) -> Path:
         versions = [int(path.name) for path in out.iterdir() if path.name.isdecimal()]
         folder = out / str(max(versions, default=0) + 1)
         with files.publish(folder) as scratch:
-            save_model(model, run.description.data.classes, scratch)
+            save_model(model, settings, run.description.data.classes, scratch)
             write_card(scratch, _card(run, fold))
-            check_export(scratch, model)
+            check_export(scratch, model, settings.input)
         _link_newest(out, folder)
     return folder
 
 
-def check_export(folder: Path, model: Model) -> None:
+def check_export(folder: Path, model: DualRelationModel, input_size: InputSettings) -> None:
     """Stops unless every signature, loaded from disk, gives what the checkpoint's model gives."""
     exported = tf.saved_model.load(str(folder)).signatures
     clips = _moving_patterns(max(CHECKED_BATCH_SIZES))
-    expected = [_reference(model, clip) for clip in clips]
+    # On the CPU, so that an export checked on a GPU is compared across devices.
+    with tf.device("CPU"):
+        expected = [_reference(model, input_size, clip) for clip in clips]
+    tolerance = GPU_TOLERANCE if tf.config.get_visible_devices("GPU") else TOLERANCE
     for size in CHECKED_BATCH_SIZES:
         frames = tf.constant(clips[:size])
         results = {
@@ -57,7 +62,7 @@ def check_export(folder: Path, model: Model) -> None:
         for signature, outputs in results.items():
             for name in outputs.keys() - {"label"}:
                 wanted = np.concatenate([each[name] for each in expected[:size]])
-                if not np.allclose(outputs[name], wanted, rtol=TOLERANCE, atol=TOLERANCE):
+                if not np.allclose(outputs[name], wanted, rtol=tolerance, atol=tolerance):
                     raise UserError(
                         f"The export's {signature} gives other {name} than the checkpoint at "
                         f"batch size {size}, so it was discarded. Please report this, with the "
@@ -65,13 +70,16 @@ def check_export(folder: Path, model: Model) -> None:
                     )
 
 
-def _reference(model: Model, clip: np.ndarray) -> dict[str, np.ndarray]:
-    found = model.analyze({"frames": to_uint8(resize_frames(clip, model.settings.input))[None]})
+def _reference(
+    model: DualRelationModel, size: InputSettings, clip: np.ndarray
+) -> dict[str, np.ndarray]:
+    stored = tf.stack([decode_frame(encode_frame(frame)) for frame in clip])
+    found = model.encode({"frames": to_uint8(resize_frames(stored, size))[None]}, explain=True)
     return {
-        "probabilities": tf.nn.softmax(model.logits(found)),
-        "masks": found.masks[..., 0],
-        "transforms": found.transforms,
-        "flow": found.local_flow,
+        "probabilities": tf.nn.softmax(model.classify([found])),
+        "masks": found["masks"][..., 0],
+        "transforms": found["transforms"],
+        "flow": found["local_flow"],
     }
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from drm_tf.errors import UserError
-from drm_tf.serving.card import read_card
+from drm_tf.hardware import bfloat16_pays
+from drm_tf.serving.card import BFLOAT16_SUFFIX, read_card
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,10 @@ class ExportedModel:
 
     def _call(self, signature: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         tensors = {name: tf.constant(value) for name, value in inputs.items()}
-        outputs = self._saved.signatures[signature](**tensors)
+        signatures, faster = self._saved.signatures, signature + BFLOAT16_SUFFIX
+        outputs = signatures[faster if faster in signatures and bfloat16_pays() else signature](
+            **tensors
+        )
         return {name: value.numpy() for name, value in outputs.items()}
 
 

@@ -1,63 +1,89 @@
 """The SavedModel's signatures, with the preprocessing and the class names inside them."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
+import keras
 import tensorflow as tf
 
-from drm_tf.data.augmentation import resize_frames, to_uint8
+from drm_tf.data.augmentation import resize_frames
 from drm_tf.data.sampling import FRAMES, STORED_HEIGHT, STORED_WIDTH
-from drm_tf.models.extractor import Intermediates
-from drm_tf.models.model import Model
+from drm_tf.data.storage import decode_frame, encode_frame, shrink_frames, to_uint8
+from drm_tf.layers.maps import per_frame
+from drm_tf.models import DualRelationModel
+from drm_tf.models.building import in_bfloat16
+from drm_tf.models.encoders import Tensors
+from drm_tf.serving.card import BFLOAT16_SUFFIX
+from drm_tf.settings import InputSettings, Settings
 
-Outputs = dict[str, tf.Tensor]
+PARALLEL_FRAMES = 32
 
 
-def save_model(model: Model, classes: Sequence[str], folder: Path) -> None:
+def save_model(
+    model: DualRelationModel, settings: Settings, classes: Sequence[str], folder: Path
+) -> None:
+    backbones = {"": model.backbone}
+    if model.backbone.runs_in_bfloat16:
+        backbones[BFLOAT16_SUFFIX] = in_bfloat16(model.backbone, settings)
     module = tf.Module()
-    module.weights = [variable.value for variable in model.variables()]
+    parts: list[keras.Model] = [*backbones.values(), model.encoder, model.head]
+    signatures: dict[str, Callable[..., Tensors]] = {}
+    module.weights = [weight.value for part in parts for weight in part.weights]
+    for suffix, backbone in backbones.items():
+        # As one function, so that its graph is stored once for all signatures.
+        shared = tf.function(backbone, autograph=False, reduce_retracing=True)
+        made = _signatures(model.with_backbone(shared), settings.input, classes)
+        names = ("serving_default", "extract") if suffix else made
+        signatures |= {name + suffix: made[name] for name in names}
     try:
-        tf.saved_model.save(module, str(folder), _signatures(model, classes))
+        tf.saved_model.save(module, str(folder), signatures)
     except tf.errors.OpError as error:
         raise OSError(f"Could not write the SavedModel: {error.message}") from error
 
 
-def _signatures(model: Model, classes: Sequence[str]) -> dict[str, Callable[..., Outputs]]:
+def _as_in_training(images: tf.Tensor, size: InputSettings) -> tf.Tensor:
+    """uint8 `[images, h, w, 3]` to the input size, by way of the records' size and JPEG."""
+    stored = tf.map_fn(
+        lambda image: decode_frame(encode_frame(image)),
+        shrink_frames(images),
+        parallel_iterations=PARALLEL_FRAMES,
+    )
+    stored = tf.ensure_shape(stored, (None, STORED_HEIGHT, STORED_WIDTH, 3))
+    return to_uint8(resize_frames(stored, size))
+
+
+def _signatures(
+    model: DualRelationModel, size: InputSettings, classes: Sequence[str]
+) -> dict[str, Callable[..., Tensors]]:
     """docs/export.md describes each."""
     sizes = model.head.sizes
     clip = tf.TensorSpec([None, FRAMES, None, None, 3], tf.uint8, "frames")
     stretch = tf.TensorSpec([None, None, None, None, 3], tf.uint8, "frames")
-    steps = tf.TensorSpec([None, FRAMES - 1, sum(sizes.values())], tf.float32, "features")
+    steps = tf.TensorSpec([None, model.head.steps, sum(sizes.values())], tf.float32, "features")
+    prepare = partial(per_frame, _as_in_training, size=size)
 
-    def analyze(frames: tf.Tensor) -> Intermediates:
-        images = tf.reshape(frames, (-1, tf.shape(frames)[2], tf.shape(frames)[3], 3))
-        # By way of the stored size, as the training clips came.
-        images = to_uint8(tf.image.resize(images, (STORED_HEIGHT, STORED_WIDTH), "area"))
-        images = to_uint8(resize_frames(images, model.settings.input))
-        time = frames.shape[1] or tf.shape(frames)[1]
-        return model.analyze({"frames": tf.reshape(images, (-1, time, *images.shape[1:]))})
-
-    def answer(logits: tf.Tensor) -> Outputs:
+    def answer(logits: tf.Tensor) -> Tensors:
         label = tf.gather(tf.constant(classes), tf.argmax(logits, axis=-1))
         return {"probabilities": tf.nn.softmax(logits), "label": label}
 
-    def serving_default(frames: tf.Tensor) -> Outputs:
-        return answer(model.logits(analyze(frames)))
+    def serving_default(frames: tf.Tensor) -> Tensors:
+        return answer(model(prepare(frames)))
 
-    def explain(frames: tf.Tensor) -> Outputs:
-        found = analyze(frames)
-        masks = found.masks[..., 0]
-        return {"masks": masks, "transforms": found.transforms, "flow": found.local_flow}
+    def explain(frames: tf.Tensor) -> Tensors:
+        found = model.encode({"frames": prepare(frames)}, explain=True)
+        masks = found["masks"][..., 0]
+        return {"masks": masks, "transforms": found["transforms"], "flow": found["local_flow"]}
 
-    def extract(frames: tf.Tensor) -> Outputs:
-        found = analyze(frames)
+    def extract(frames: tf.Tensor) -> Tensors:
+        found = model.encode({"frames": prepare(frames)})
         return {"features": tf.concat([found[name] for name in sizes], axis=-1)}
 
-    def classify(features: tf.Tensor) -> Outputs:
+    def classify(features: tf.Tensor) -> Tensors:
         parts = tf.split(features, list(sizes.values()), axis=-1)
         return answer(model.head(dict(zip(sizes, parts, strict=True))))
 
-    inputs: dict[Callable[..., Outputs], tf.TensorSpec] = {
+    inputs: dict[Callable[..., Tensors], tf.TensorSpec] = {
         serving_default: clip,
         explain: stretch,
         extract: stretch,

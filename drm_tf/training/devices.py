@@ -3,25 +3,46 @@
 import os
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass, field
 
 import tensorflow as tf
 
 from drm_tf.errors import UserError
+from drm_tf.settings import Settings, Stage
+
+# What a pass may use on a CPU, and the share of a card's memory that it may use there.
+CPU_PASS_BYTES = 3_000_000_000
+CARD_SHARE = 0.7
+# For each pixel of each frame: about twice what ResNet-50 was seen to take on a CPU.
+FROZEN_BYTES, TRAINED_BYTES = 1000, 4000
 
 
 @dataclass(frozen=True)
 class Devices:
-    """A distribution strategy. Only the chief writes to the run folder."""
+    """A distribution strategy. Only the chief writes to the run folder.
+
+    Attributes:
+        pass_bytes: The memory that one pass may use on each device.
+    """
 
     strategy: tf.distribute.Strategy = field(default_factory=tf.distribute.get_strategy)
     kind: str = "CPU"
     is_chief: bool = True
     workers: int = 1
+    pass_bytes: int = CPU_PASS_BYTES
 
     @property
     def replicas(self) -> int:
         return int(self.strategy.num_replicas_in_sync)
+
+    def clips_per_pass(self, settings: Settings, stage: Stage, runs_backbone: bool = True) -> int:
+        """The stage's own number, or else as many as fit in memory."""
+        if stage.clips_per_pass or not runs_backbone:
+            return stage.clips_per_pass or stage.batch_size
+        pixels = stage.frames * settings.input.height * settings.input.width * settings.head.views
+        clip_bytes = pixels * (TRAINED_BYTES if "backbone" in stage.trains else FROZEN_BYTES)
+        return max(self.pass_bytes // clip_bytes, 1)
 
     def __str__(self) -> str:
         if self.workers > 1:
@@ -29,25 +50,20 @@ class Devices:
         return f"{self.replicas} {self.kind}s" if self.replicas > 1 else f"one {self.kind}"
 
 
-def choose_devices(cpu_only: bool = False, cpu_accepted: bool = False) -> Devices:
+def choose_devices(device: str = "auto", cpu_accepted: bool = False) -> Devices:
     """Every GPU, else the CPU, on every machine in `TF_CONFIG`. Call it before any other op.
 
     Args:
-        cpu_only: Leave any GPU alone.
+        device: "cpu" leaves any GPU alone, and "gpu" insists on one.
         cpu_accepted: Go on without a GPU that the machine has and TensorFlow can't see.
     """
-    if cpu_only:
-        tf.config.set_visible_devices([], "GPU")
-    gpus = tf.config.get_visible_devices("GPU")
-    hidden_on_purpose = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    if not (gpus or cpu_only or cpu_accepted or hidden_on_purpose) and _has_nvidia_card():
-        raise UserError(
-            "nvidia-smi finds a GPU, but TensorFlow can't see it, and training would take days. "
-            "Install the CUDA libraries with `make install` or `pip install '.[gpu]'`, and check "
-            "that the driver is recent enough for them. To train on the CPU, pass DEVICE=cpu "
-            "(--device cpu)."
-        )
-    kind = "GPU" if gpus else "CPU"
+    gpus = use_device(device)
+    hidden_on_purpose = device == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if not (gpus or cpu_accepted or hidden_on_purpose) and _card_megabytes():
+        raise _no_gpu()
+    kind, pass_bytes = "GPU" if gpus else "CPU", CPU_PASS_BYTES
+    if gpus and (cards := _card_megabytes()):
+        pass_bytes = int(CARD_SHARE * min(cards) * 2**20)
 
     resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
     cluster = resolver.cluster_spec().as_dict()
@@ -55,14 +71,54 @@ def choose_devices(cpu_only: bool = False, cpu_accepted: bool = False) -> Device
     if workers > 1:
         leader = ("chief" if "chief" in cluster else "worker", 0)
         is_chief = (resolver.task_type, resolver.task_id) == leader
-        return Devices(tf.distribute.MultiWorkerMirroredStrategy(resolver), kind, is_chief, workers)
-    local = [device.name for device in tf.config.list_logical_devices(kind)]
+        strategy = tf.distribute.MultiWorkerMirroredStrategy(resolver)
+        # All workers must take the same number of passes, whatever their cards.
+        agreed = strategy.gather(strategy.run(lambda: tf.constant([float(pass_bytes)])), 0)
+        return Devices(strategy, kind, is_chief, workers, int(min(agreed.numpy())))
+    local = [each.name for each in tf.config.list_logical_devices(kind)]
     if len(local) > 1:
-        return Devices(tf.distribute.MirroredStrategy(local), kind)
-    return Devices(kind=kind)
+        return Devices(tf.distribute.MirroredStrategy(local), kind, pass_bytes=pass_bytes)
+    return Devices(kind=kind, pass_bytes=pass_bytes)
 
 
-def _has_nvidia_card() -> bool:
+def use_device(device: str) -> list[tf.config.PhysicalDevice]:
+    """The GPUs that "auto", "cpu" or "gpu" leaves in use."""
+    if device == "cpu":
+        tf.config.set_visible_devices([], "GPU")
+    gpus = tf.config.get_visible_devices("GPU")
+    if device == "gpu" and not gpus:
+        raise _no_gpu()
+    return gpus
+
+
+def _no_gpu() -> UserError:
+    on_cpu = "To use the CPU, pass DEVICE=cpu (--device cpu)."
+    if not _card_megabytes():
+        return UserError(f"There is no GPU: nvidia-smi is missing, or finds no card. {on_cpu}")
+    # TensorFlow gives its reason once, as it starts, and only at a log level that we turn off.
+    program = "import tensorflow as tf; tf.config.list_physical_devices('GPU')"
+    verbose = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "dso_loader=1"}
+    log = subprocess.run(
+        [sys.executable, "-c", program], env=verbose, capture_output=True, text=True
+    )
+    reasons = dict.fromkeys(
+        f"  {line.partition('] ')[2]}\n"
+        for line in log.stderr.splitlines()
+        if any(word in line.lower() for word in ("cuda", "gpu")) and "Successfully" not in line
+    )
+    return UserError(
+        "nvidia-smi finds a GPU, but TensorFlow can't see it, and training would take days. "
+        f"TensorFlow says:\n{''.join(reasons)}"
+        "Install the CUDA libraries with `make install` or `pip install '.[gpu]'`, and check "
+        f"that the driver is recent enough for them. {on_cpu}"
+    )
+
+
+def _card_megabytes() -> list[int]:
+    """The memory of each NVIDIA card. One that doesn't say counts as a small one."""
     if shutil.which("nvidia-smi") is None:
-        return False
-    return b"GPU" in subprocess.run(["nvidia-smi", "-L"], capture_output=True, check=False).stdout
+        return []
+    query = ["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
+    answer = subprocess.run(query, capture_output=True, text=True, check=False)
+    lines = [] if answer.returncode else answer.stdout.splitlines()
+    return [int(line) if line.strip().isdecimal() else 4096 for line in lines]

@@ -1,137 +1,171 @@
 """What a stage is fed: decoded clips, and cached outputs of the modules that it leaves frozen."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from drm_tf import files
-from drm_tf.data.pipeline import Batch, Take, load_takes
-from drm_tf.data.records import Records
-from drm_tf.data.sampling import FRAMES
-from drm_tf.models.extractor import PARTS
-from drm_tf.models.model import Model
+from drm_tf.data import excerpts, optical_flow
+from drm_tf.data.cache import Cache
+from drm_tf.data.excerpts import Version
+from drm_tf.data.pipeline import Batch, Feed
 from drm_tf.runs import weights
-from drm_tf.training.cache import Cache
+from drm_tf.settings import Stage
+from drm_tf.training.job import Job
 
 # Raise this when a change to the code changes what a cache would hold.
-CACHE_VERSION = 1
+CACHE_VERSION = 2
+MIN_CACHED_VERSIONS, MAX_CACHED_VERSIONS = 2, 8
 
 
-@dataclass(frozen=True)
-class Feed:
-    """A source of batches.
-
-    Attributes:
-        entries: What is decoded from the records.
-        class_weights: For each class, the weight of its clips in the classification loss.
-    """
-
-    records: Records
-    model: Model
-    entries: tuple[str, ...]
-    caches: Sequence[Cache] = ()
-    class_weights: Sequence[float] = ()
-
-    def load(
-        self, takes: Callable[[], Iterator[Take]], batch_size: int, frames: int = FRAMES
-    ) -> tf.data.Dataset:
-        """With class weights, the batches are for training, and bring the noise for dropout."""
-
-        def extras(take: Take) -> dict[str, np.ndarray]:
-            arrays: dict[str, np.ndarray] = {}
-            for cache in self.caches:
-                arrays |= cache.read(take, frames)
-            if self.class_weights:
-                weight = self.class_weights[self.records.clips[take.clip].label]
-                random = np.random.default_rng(take.seed)
-                arrays["class_weight"] = np.array(weight, np.float32)
-                arrays["noise"] = random.random(self.model.head.noise_size, np.float32)
-            return arrays
-
-        size = self.model.settings.input
-        return load_takes(self.records, takes, batch_size, size, self.entries, frames, extras)
+def stage_feeds(job: Job, stage: Stage) -> tuple[Feed, Feed]:
+    """The stage's feeds of training clips and of validation clips."""
+    count, clips = version_count(job, stage), job.clips
+    sampling, augmentation = job.workspace.records.description.sampling, job.settings.augmentation
+    pool = excerpts.augmented_versions(clips.train, count or 1, sampling, augmentation)
+    masks = "segmentation" in stage.losses or stage.metric == "mask_iou"
+    jitter = (
+        job.settings.reconstruction.camera_jitter if stage.metric == "reconstruction_error" else 0
+    )
+    training, validation = (
+        cheapest_feed(job, versions, stage.trains, stage.explains, masks)
+        for versions in (pool, evaluated_versions(job, clips.validation))
+    )
+    if not jitter:
+        return training, validation
+    # The deepest map is too coarse for a jitter to matter, but the correlation has to be new.
+    changes: dict[str, Any] = {"jitter": jitter, "left_out": ("correlation",)}
+    return replace(training, **changes), replace(validation, **changes)
 
 
-def plain_feed(records: Records, model: Model) -> Feed:
-    """Everything that the model and its losses can read, straight from the records."""
-    if model.settings.input.optical_flow:
-        return Feed(records, model, ("flow_stacks",))
-    frames = tuple(f"{prefix}frames" for prefix in model.view_prefixes)
-    return Feed(records, model, frames if model.is_baseline else (*frames, "reference_masks"))
+def training_excerpts(job: Job, name: str, stage: Stage, feed: Feed, step: int) -> tf.data.Dataset:
+    """What the stage trains on from this step on."""
+    seed = excerpts.seed_for(job.seed, job.fold, name)
+    fresh = (job.workspace.records.description.sampling, job.settings.augmentation)
+    skip, cached = step * stage.batch_size, version_count(job, stage)
+    return excerpts.shuffled(feed.versions, stage.frames, seed, skip, None if cached else fresh)
 
 
-def cached_feed(
-    records: Records,
-    model: Model,
-    folder: Path,
-    takes: Sequence[Take],
-    trained: Collection[str],
-    reads_pictures: bool,
+def version_count(job: Job, stage: Stage) -> int:
+    """Among how many versions of each clip the stage draws. With 0, it augments each afresh."""
+    training = job.settings.training
+    if training.pooled_versions and stage.trains_head_alone:
+        return training.pooled_versions
+    share = training.cached_clips // len(job.workspace.records.clips)
+    count = min(max(share, MIN_CACHED_VERSIONS), MAX_CACHED_VERSIONS)
+    # An even number, so that half are flipped.
+    return count - count % 2 if training.cached_clips else 0
+
+
+def evaluated_versions(job: Job, clips: Sequence[str]) -> list[Version]:
+    return excerpts.plain_versions(clips, job.workspace.records.description.sampling)
+
+
+def plain_feed(job: Job, versions: Sequence[Version], masks: bool = False) -> Feed:
+    """Straight from the records."""
+    wearer = {"frames", *job.model.encoder.inputs, *(["reference_masks"] if masks else [])}
+    decoded = [sorted(wearer), *[["frames"]] * (job.model.views - 1)]
+    return Feed(job.workspace.records, versions, job.settings.input, decoded)
+
+
+def cheapest_feed(
+    job: Job,
+    versions: Sequence[Version],
+    trained: Collection[str] = (),
+    explain: bool = False,
+    masks: bool = False,
 ) -> Feed:
-    """The cheapest feed for these takes while only the `trained` modules change.
+    """A feed that serves while only the `trained` modules change.
 
-    The backbone's reduced maps serve every stage, fold and seed. When only the head trains, the
-    pooled vectors are cached too, and then nothing needs decoding.
+    The encoder's fixed tensors serve every stage, fold and seed. When only the head trains, its
+    features are cached too, and then nothing needs decoding.
     """
-    plain = plain_feed(records, model)
-    if not model.settings.training.cached_clips or "backbone" in trained:
+    training, plain = job.settings.training, plain_feed(job, versions, masks)
+    views = range(job.model.views)
+    cached = training.cached_clips or training.pooled_versions
+    if cached and not explain and set(trained) <= {"head"}:
+        caches = {view: _features_cache(job, view, versions) for view in views}
+        return replace(plain, decoded=[() for _ in views], caches=caches)
+    if not training.cached_clips or "backbone" in trained:
         return plain
-    maps = [_maps_cache(records, model, folder, prefix) for prefix in model.view_prefixes]
-    masks = ("reference_masks",) if model.extractor.pool_with_reference else ()
-    from_maps = replace(plain, caches=maps, entries=plain.entries if reads_pictures else masks)
-    if reads_pictures or set(trained) - {"head"}:
-        for each in maps:
-            _fill(each, plain, takes)
-        return from_maps
-    vectors = [_vectors_cache(model, *each) for each in zip(maps, model.view_prefixes, strict=True)]
-    for view_maps, view_vectors in zip(maps, vectors, strict=True):
-        _fill(view_maps, plain, view_vectors.missing(takes))
-        _fill(view_vectors, replace(from_maps, caches=[view_maps]), takes)
-    return replace(plain, caches=vectors, entries=())
+    # Masks and reconstruction read the wearer's frames.
+    decoded = [
+        [name for name in plain.decoded[view] if name != "frames" or (explain and view == 0)]
+        for view in views
+    ]
+    caches = {view: _maps_cache(job, view, versions) for view in views}
+    return replace(plain, decoded=decoded, caches=caches)
 
 
-def _maps_cache(records: Records, model: Model, folder: Path, prefix: str) -> Cache:
-    settings = model.settings
-    own = ("deep_map",) if settings.input.optical_flow else ("deep_map", "correlation")
-    names = tuple(prefix + name for name in own)
-    key = files.fingerprint(
+def _maps_key(job: Job, view: int) -> str:
+    settings, backbone = job.settings, job.backbone
+    return files.fingerprint(
         CACHE_VERSION,
-        [shard.sha256 for shard in records.description.shards],
-        weights.digest(model.variables(["backbone"])),
-        settings.input,
-        settings.motion.correlation_stride,
-        settings.motion.max_displacement,
-        settings.training.precision,
-        names,
+        [shard.sha256 for shard in job.workspace.records.description.shards],
+        (backbone.digest, backbone.precision, settings.backbone.architecture),
+        (settings.input, view, job.model.encoder.fixed),
+        (settings.motion.correlation_stride, settings.motion.max_displacement),
     )
-    return Cache(folder / f"maps-{key}", names)
 
 
-def _vectors_cache(model: Model, maps: Cache, prefix: str) -> Cache:
-    if model.is_baseline:
-        names = tuple(model.head.sizes)
-        return Cache(maps.folder.with_name(f"vectors-{files.fingerprint(maps.folder.name)}"), names)
-    # All four parts, so that heads which read different ones share the files.
-    names = tuple(prefix + name for name in PARTS)
+def _maps_cache(job: Job, view: int, versions: Sequence[Version]) -> Cache:
+    name, fixed = f"maps-{_maps_key(job, view)}", job.model.encoder.fixed
+    cache = job.workspace.caches.get(job.workspace.cache / name)
+    if cache is None:
+        shapes = _outputs(job, plain_feed(job, versions), view, fixed)[1].structured_outputs
+        cache = _open(job, name, {each: tuple(shapes[each].shape) for each in fixed})
+    if missing := cache.missing(versions):
+        _fill(job, cache, plain_feed(job, missing), view)
+    return cache
+
+
+def _features_cache(job: Job, view: int, versions: Sequence[Version]) -> Cache:
+    """All of the encoder's features, so that heads which read different ones share the files."""
+    encoder, size = job.model.encoder, job.settings.input
+    from_maps = bool(job.settings.training.cached_clips)
     key = files.fingerprint(
-        maps.folder.name,
-        weights.digest(model.variables(["attention", "motion"])),
-        model.settings.motion,
-        model.extractor.pool_with_reference,
+        _maps_key(job, view),
+        (weights.digest(encoder.weights), encoder.sizes, encoder.inputs),
+        (job.settings.training.precision, from_maps),
     )
-    return Cache(maps.folder.with_name(f"vectors-{key}"), names)
+    steps = len(optical_flow.STACK_STARTS) if size.optical_flow else job.model.head.steps
+    shapes = {name: (steps, width) for name, width in encoder.sizes.items()}
+    cache = _open(job, f"features-{key}", shapes)
+    if missing := cache.missing(versions):
+        source = (
+            cheapest_feed(job, missing, ["attention"]) if from_maps else plain_feed(job, missing)
+        )
+        _fill(job, cache, source, view)
+    return cache
 
 
-def _fill(cache: Cache, source: Feed, takes: Sequence[Take]) -> None:
+def _open(job: Job, name: str, shapes: Mapping[str, tuple[int, ...]]) -> Cache:
+    folder = job.workspace.cache / name
+    return job.workspace.caches.setdefault(folder, Cache(folder, shapes))
+
+
+def _outputs(
+    job: Job, source: Feed, view: int, names: Collection[str]
+) -> tuple[tf.data.Dataset, Any]:
+    """The source's batches, and a function from one to its clip's named tensors."""
+    model = (
+        job.model.with_backbone(job.backbone.compiled)
+        if "frames" in source.decoded[view]
+        else job.model
+    )
+
     @tf.function(autograph=False)
     def outputs(batch: Batch) -> Batch:
-        found = source.model.analyze(batch)
-        return {name: tf.cast(found[name][0], tf.float16) for name in cache.names}
+        found = model.encode(batch["views"][view])
+        return {name: tf.cast(found[name][0], tf.float16) for name in names}
 
-    if views := cache.missing(takes):
-        # One clip at a time, so that a result never depends on what else was missing.
-        batches = source.load(lambda: iter(views), 1)
-        cache.fill(views, (tf.nest.map_structure(np.asarray, outputs(each)) for each in batches))
+    # One clip at a time, so that a result never depends on what else was missing.
+    batches = source.batches(excerpts.in_order(source.versions), 1).prefetch(1)
+    return batches, outputs.get_concrete_function(batches.element_spec)
+
+
+def _fill(job: Job, cache: Cache, source: Feed, view: int) -> None:
+    batches, outputs = _outputs(job, source, view, cache.shapes)
+    cache.fill(source.versions, map(outputs, batches))

@@ -1,28 +1,65 @@
 """One model being trained on one fold: what all of its stages share."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import tensorflow as tf
+
+from drm_tf.backbones import Backbone
+from drm_tf.data.cache import Cache
 from drm_tf.data.description import Fold
-from drm_tf.data.pipeline import Take
+from drm_tf.data.pipeline import Feed
 from drm_tf.data.records import Records
-from drm_tf.models.model import Model
+from drm_tf.hardware import bfloat16_pays
+from drm_tf.models import DualRelationModel
+from drm_tf.models.building import in_bfloat16
+from drm_tf.runs import weights
+from drm_tf.settings import Settings
 from drm_tf.training.devices import Devices
-from drm_tf.training.feed import Feed, cached_feed
-from drm_tf.training.takes import Takes
+
+
+@dataclass(frozen=True)
+class FrozenBackbone:
+    """A backbone for as long as its weights stay as they are, and what is costly to make of it."""
+
+    layer: Backbone
+    settings: Settings
+
+    @cached_property
+    def digest(self) -> str:
+        return weights.digest(self.layer.weights)
+
+    @cached_property
+    def precision(self) -> str:
+        """In which it fills caches."""
+        faster = self.layer.runs_in_bfloat16 and bfloat16_pays()
+        return "bfloat16" if faster else self.settings.training.precision
+
+    @cached_property
+    def compiled(self) -> Callable:
+        lowered = self.precision == "bfloat16"
+        layer = in_bfloat16(self.layer, self.settings) if lowered else self.layer
+        return tf.function(layer, autograph=False)
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """Where jobs read and write. Jobs in one workspace share finished stages and the cache."""
+    """Where jobs read and write. Jobs in one workspace share finished stages and the cache.
+
+    Attributes:
+        backbones: Those that no stage trains, by what they were made from.
+        caches: Those that were opened, by folder.
+    """
 
     records: Records
     run: Path
     cache: Path
     devices: Devices
+    backbones: dict[str, FrozenBackbone] = field(default_factory=dict)
+    caches: dict[Path, Cache] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -30,7 +67,8 @@ class Job:
     """`name` is its place in TensorBoard."""
 
     workspace: Workspace
-    model: Model
+    settings: Settings
+    model: DualRelationModel
     fold: str
     seed: int
     name: str
@@ -39,9 +77,17 @@ class Job:
     def clips(self) -> Fold:
         return self.workspace.records.description.fold(self.fold)
 
-    @cached_property
-    def takes(self) -> Takes:
-        return Takes(self.workspace.records.description, self.model.settings)
+    @property
+    def backbone(self) -> FrozenBackbone:
+        """The model's, as it is now."""
+        shared = self.workspace.backbones.values()
+        found = next((each for each in shared if each.layer is self.model.backbone), None)
+        return found or FrozenBackbone(self.model.backbone, self.settings)
+
+    def model_for(self, feed: Feed) -> DualRelationModel:
+        """Beside cached maps, the backbone is frozen, and runs as it did to fill the cache."""
+        beside_cache = feed.caches and any("frames" in names for names in feed.decoded)
+        return self.model.with_backbone(self.backbone.compiled) if beside_cache else self.model
 
     @cached_property
     def _class_counts(self) -> Counter[int]:
@@ -51,14 +97,10 @@ class Job:
     def majority(self) -> int:
         return self._class_counts.most_common(1)[0][0]
 
-    @property
+    @cached_property
     def class_weights(self) -> list[float]:
         """They average 1 over the training clips."""
         counts, labels = self._class_counts, range(len(self.workspace.records.description.classes))
-        if not self.model.settings.classification.balance_classes:
+        if not self.settings.classification.balance_classes:
             return [1.0 for _ in labels]
         return [counts.total() / (len(counts) * max(counts[label], 1)) for label in labels]
-
-    def feed(self, takes: Sequence[Take], trained: Collection[str], reads_pictures: bool) -> Feed:
-        space = self.workspace
-        return cached_feed(space.records, self.model, space.cache, takes, trained, reads_pictures)

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import tensorflow as tf
 
-from drm_tf.data.pipeline import Take
+from drm_tf.data import excerpts
+from drm_tf.data.pipeline import Batch
 from drm_tf.evaluation import metrics, pictures
-from drm_tf.layers.maps import Tensor
-from drm_tf.models.extractor import Intermediates
-from drm_tf.models.model import Model
-from drm_tf.runs.results import FoldResult, Prediction, StageResult
-from drm_tf.training.feed import plain_feed
+from drm_tf.models.encoders import Tensors
+from drm_tf.models.objective import analyze
+from drm_tf.runs.results import ClipResult, FoldResult, StageResult
+from drm_tf.training.feed import cheapest_feed, evaluated_versions, plain_feed
 from drm_tf.training.job import Job
 from drm_tf.training.steps import Evaluator
 
@@ -26,41 +26,50 @@ def score_fold(job: Job, stages: tuple[StageResult, ...], with_measures: bool) -
     result = FoldResult(job.fold, len(job.clips.train), job.majority, tuple(seen), stages, (), {})
     if not job.clips.test:
         return result
-    with_measures = with_measures and not job.model.is_baseline
-    takes = job.takes.evaluation(job.clips.test)
-    changed = {module for stage in job.model.settings.stages.values() for module in stage.trains}
-    feed = job.feed(takes, trained=changed & {"backbone"}, reads_pictures=with_measures)
-    if with_measures and records.description.true_motion:
-        feed = replace(feed, entries=(*feed.entries, "camera_poses"))
-    measure = _measure_everything if with_measures else metrics.measure_classes
-    measured = Evaluator(feed, measure, takes, job.workspace.devices)()
+    explain = with_measures and job.model.explains
+    trained = [] if job.settings.freezes_backbone else ["backbone"]
+    feed = cheapest_feed(job, evaluated_versions(job, job.clips.test), trained, explain, explain)
+    if explain and records.description.true_motion:
+        feed = replace(feed, decoded=[[*feed.decoded[0], "camera_poses"], *feed.decoded[1:]])
+
+    def measure(batch: Batch) -> Tensors:
+        found = analyze(job.model, batch, explain=explain)
+        return _measure_everything(found) if explain else metrics.measure_classes(found)
+
+    measured = Evaluator(job, feed, measure)()
     predictions = tuple(
-        Prediction(clip, records.clips[clip].label, tuple(probabilities.mean(axis=0).tolist()))
+        ClipResult(clip, records.clips[clip].label, tuple(probabilities.mean(axis=0).tolist()))
         for clip, probabilities in zip(job.clips.test, measured["probabilities"], strict=True)
     )
-    measures = _summarize(job, measured) if with_measures else {}
+    measures = _summarize(job, measured) if explain else {}
     return replace(result, predictions=predictions, measures=measures)
 
 
 def draw_clips(job: Job, clips: Sequence[str]) -> list[bytes]:
     """For each clip, a JPEG of five of its frames and their learned masks."""
-    if not clips or job.model.is_baseline:
+    if not clips or not job.model.explains:
         return []
-    takes = [Take(clip, job.takes.sampling.evaluated[0]) for clip in clips]
-    find_masks = tf.function(lambda x: job.model.analyze({"frames": x}).masks, autograph=False)
+    one_each = {version.clip: version for version in evaluated_versions(job, clips)}
+    feed = plain_feed(job, list(one_each.values()))
+
+    @tf.function(autograph=False)
+    def find_masks(view: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
+        shown = {name: images[:, STRIP_FRAMES] for name, images in view.items()}
+        return shown["frames"][0], job.model.encode(shown, explain=True)["masks"][0, ..., 0]
+
     drawn = []
-    for batch in plain_feed(job.workspace.records, job.model).load(lambda: iter(takes), 1):
-        frames = batch["frames"][:, STRIP_FRAMES]
-        strip = pictures.strip(frames.numpy()[0], find_masks(frames).numpy()[0, ..., 0])
+    for batch in feed.batches(excerpts.in_order(feed.versions), 1):
+        frames, masks = find_masks(batch["views"][0])
+        strip = pictures.strip(frames.numpy(), masks.numpy())
         drawn.append(tf.io.encode_jpeg(strip, quality=85).numpy())
     return drawn
 
 
-def _measure_everything(model: Model, found: Intermediates) -> dict[str, Tensor]:
-    measured = {name: value for name, value in found.batch.items() if name == "camera_poses"}
-    measured |= metrics.measure_focus(model, found)
+def _measure_everything(found: Tensors) -> Tensors:
+    measured = {name: value for name, value in found.items() if name == "camera_poses"}
+    measured |= metrics.measure_focus(found)
     for metric in metrics.METRICS.values():
-        measured |= metric.measure(model, found)
+        measured |= metric.measure(found)
     return measured
 
 
@@ -73,7 +82,7 @@ def _summarize(job: Job, measured: metrics.Measured) -> dict[str, float]:
         "reconstruction_error_of_no_motion": reconstruction.baseline,
     }
     if "camera_poses" in measured:
-        size = job.model.settings.input
+        size = job.settings.input
         true = metrics.true_transforms(measured["camera_poses"], size)
         measures["camera_error"] = metrics.camera_error(measured["transforms"], true, size)
         measures["camera_error_of_no_motion"] = metrics.camera_error(np.eye(2, 3), true, size)

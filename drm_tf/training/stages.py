@@ -7,17 +7,18 @@ import numpy as np
 from keras import ops
 
 from drm_tf import files
+from drm_tf.data.pipeline import Batch
 from drm_tf.errors import UserError
 from drm_tf.evaluation.metrics import METRICS
-from drm_tf.layers.maps import Tensor
-from drm_tf.models.extractor import Intermediates
-from drm_tf.models.model import MODULES, Model
+from drm_tf.models.encoders import Tensors
+from drm_tf.models.model import MODULES
+from drm_tf.progress import say
 from drm_tf.runs import weights
 from drm_tf.runs.results import StageResult
-from drm_tf.settings import Settings, Stage
+from drm_tf.settings import Settings, Stage, in_effect
+from drm_tf.training.feed import cheapest_feed, evaluated_versions
 from drm_tf.training.job import Job
 from drm_tf.training.loop import StageLoop
-from drm_tf.training.progress import say
 from drm_tf.training.steps import Evaluator
 
 CALIBRATION_CLIPS = 256
@@ -42,7 +43,9 @@ def stage_keys(settings: Settings, *origin: object) -> dict[str, str]:
     for name, stage in settings.stages.items():
         reached = max(map(MODULES.index, stage.trains))
         modules = MODULES if stage.metric == "accuracy" else MODULES[: reached + 1]
-        read = [getattr(settings, section) for section in (*modules, *stage.losses)]
+        read = [in_effect(getattr(settings, section)) for section in (*modules, *stage.losses)]
+        if training.pooled_versions and stage.trains_head_alone:
+            read.append({"pooled_versions": training.pooled_versions})
         key = keys[name] = files.fingerprint(key, name, replace(stage, clips_per_pass=1), read)
     return keys
 
@@ -52,15 +55,16 @@ def train_stages(job: Job, started_from: str | None = None) -> tuple[StageResult
     model, space = job.model, job.workspace
     if not job.clips.validation:
         raise UserError(f"Fold {job.fold} has no validation clips. It needs more clips.")
-    backbone = weights.digest(model.variables(["backbone"]))
+    backbone = job.backbone.digest
     origin = (space.records.description.fingerprint, job.fold, job.seed, backbone, started_from)
-    stages, results = model.settings.stages, []
+    stages, results = job.settings.stages, []
     first_with_head = next(name for name, stage in stages.items() if "head" in stage.trains)
-    for name, key in stage_keys(model.settings, *origin).items():
+    for name, key in stage_keys(job.settings, *origin).items():
         folder = space.run / "stages" / f"{name}-{key}"
         if (folder / "result.json").exists():
-            trained = weights.load(folder / "weights.safetensors")
-            weights.restore(model.variables(stages[name].trains), trained)
+            remedy = f"Delete {folder} and rerun, to train that stage again."
+            trained = weights.load(folder / "weights.safetensors", remedy)
+            weights.restore(model.named_weights(stages[name].trains), trained)
             results.append(files.read_json(folder / "result.json", StageResult))
             continue
         if name == first_with_head:
@@ -73,17 +77,16 @@ def train_stages(job: Job, started_from: str | None = None) -> tuple[StageResult
 def calibrate_head(job: Job) -> None:
     """Sets the head's input statistics from training clips, as the extractor now sees them."""
 
-    def moments(model: Model, found: Intermediates) -> dict[str, Tensor]:
-        parts = {name: ops.cast(found[name], "float32") for name in model.head.sizes}
+    def moments(batch: Batch) -> Tensors:
+        inputs = job.model.head_inputs([job.model.encode(view) for view in batch["views"]])
         return {
-            name: ops.stack([ops.mean(part, 1), ops.var(part, 1)], 1)
-            for name, part in parts.items()
+            name: ops.stack(ops.moments(ops.cast(values, "float32"), axes=[1]), 1)
+            for name, values in inputs.items()
         }
 
-    clips = job.clips.train
-    takes = job.takes.evaluation(clips[:: -(-len(clips) // CALIBRATION_CLIPS)])
-    feed = job.feed(takes, trained=["head"], reads_pictures=False)
-    for name, values in Evaluator(feed, moments, takes, job.workspace.devices)().items():
+    clips = job.clips.train[:: -(-len(job.clips.train) // CALIBRATION_CLIPS)]
+    feed = cheapest_feed(job, evaluated_versions(job, clips))
+    for name, values in Evaluator(job, feed, moments)().items():
         means, variances = np.moveaxis(values.reshape(-1, 2, values.shape[-1]), 1, 0)
         job.model.head.standardizers[name].calibrate(
             means.mean(0), variances.mean(0) + means.var(0)
@@ -111,7 +114,7 @@ def _train_stage(job: Job, name: str, stage: Stage, key: str, folder: Path) -> S
     progress = StageLoop(job, name, stage, checkpoint).run()
     result = StageResult(name, key, stage.metric, tuple(progress.history), progress.seconds)
     if job.workspace.devices.is_chief:
-        trained = weights.snapshot(job.model.variables(stage.trains))
+        trained = weights.snapshot(job.model.named_weights(stage.trains))
         weights.save(folder / "weights.safetensors", trained)
         files.write_json(folder / "result.json", result)
         checkpoint.unlink()

@@ -1,8 +1,7 @@
 """The compiled training step and the evaluation pass, on any number of devices."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -10,125 +9,176 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from drm_tf.data.pipeline import Batch, Take
+from drm_tf.data import excerpts
+from drm_tf.data.pipeline import Batch, Feed
 from drm_tf.data.sampling import FRAMES
-from drm_tf.evaluation.metrics import Measure
-from drm_tf.models.model import Model
-from drm_tf.models.objective import TERMS
+from drm_tf.models.encoders import Tensors
+from drm_tf.models.objective import TERMS, analyze
 from drm_tf.settings import Stage
 from drm_tf.training.devices import Devices
-from drm_tf.training.feed import Feed
+from drm_tf.training.job import Job
 
 Gradients = list[tf.Tensor]
 
+PREFETCHED_PASSES = 2
+# How many draws a layer can make in one pass before it meets the next layer's.
+DRAWS_PER_LAYER = 1024
+
 
 class Trainer:
-    """Steps of one stage. A batch is split evenly over the devices, and then into passes."""
+    """Steps of one stage. A batch is split evenly over the devices, and then into passes.
 
-    def __init__(self, model: Model, stage: Stage, devices: Devices) -> None:
-        self.model, self.stage, self.devices = model, stage, devices
-        self.passes = math.ceil(stage.batch_size / (stage.clips_per_pass * devices.replicas))
+    Nothing here waits for a result, so the host runs ahead of a GPU.
+    """
+
+    def __init__(self, job: Job, stage: Stage, feed: Feed) -> None:
+        self.job, self.stage, self.feed = job, stage, feed
+        self.devices = devices = job.workspace.devices
+        most = devices.clips_per_pass(job.settings, stage, any(feed.decoded))
+        self.model = job.model_for(feed)
+        self.passes = math.ceil(stage.batch_size / (most * devices.replicas))
         self.clips_per_pass = math.ceil(stage.batch_size / (self.passes * devices.replicas))
-        self.variables = [each for each in model.variables(stage.trains) if each.trainable]
+        self.variables = [
+            each for each in job.model.named_weights(stage.trains).values() if each.trainable
+        ]
         with devices.strategy.scope():
-            self.optimizer = _optimizer(model, stage, self.variables)
-        self.replica_pass = _compile(self._forward_and_backward, model, devices)
+            self.optimizer = self._optimizer()
+        self.replica_pass = _compile(self._forward_and_backward, job)
 
-    def batches(self, feed: Feed, takes: Callable[[], Iterator[Take]]) -> Iterator[Batch]:
-        """One item for each pass."""
+    def batches(self, stream: tf.data.Dataset) -> Iterator[Batch]:
+        """One item for each pass over a stream of excerpts."""
         slots = self.passes * self.clips_per_pass * self.devices.replicas
+        filled = excerpts.padded(stream, self.stage.batch_size, slots)
+        return iter(_deal(self.feed, filled, self.clips_per_pass, self.stage.frames, self.devices))
 
-        def filled() -> Iterator[Take]:
-            stream = takes()
-            while True:
-                yield from _padded(list(islice(stream, self.stage.batch_size)), slots)
+    def gradients(self, batches: Iterator[Batch], seed: int) -> tuple[Gradients, Tensors]:
+        """Each replica's share of one batch's gradient, and the batch mean of each loss term.
 
-        return iter(_distribute(feed, filled, self.clips_per_pass, self.stage.frames, self.devices))
-
-    def gradients(self, batches: Iterator[Batch]) -> tuple[Gradients, dict[str, float]]:
-        """Each replica's share of one batch's gradient, and the batch mean of each loss term."""
-        total = self._one_pass(next(batches))
-        for _ in range(self.passes - 1):
-            total = self._add(total, self._one_pass(next(batches)))
-        gradients, terms = total
-        return gradients, {name: float(value) for name, value in terms.items()}
+        Args:
+            seed: Fixes the batch's dropout.
+        """
+        total = self._one_pass(next(batches), np.array([seed, 0], np.int32))
+        for number in range(1, self.passes):
+            total = self._add(
+                total, self._one_pass(next(batches), np.array([seed, number], np.int32))
+            )
+        return total
 
     def apply(self, gradients: Gradients, learning_rate: float) -> None:
-        self.optimizer.learning_rate = learning_rate
-        self._apply(gradients)
+        self._apply(gradients, np.float32(learning_rate))
 
-    def _forward_and_backward(self, batch: Batch) -> tuple[Gradients, Batch]:
-        watched = [variable.value for variable in self.variables]
+    def _forward_and_backward(self, batch: Batch) -> tuple[Gradients, Tensors]:
+        stage, settings = self.stage, self.job.settings
+        batch = batch | {"class_weight": tf.gather(self.job.class_weights, batch["label"])}
+        watched, shares = (
+            [each.value for each in self.variables],
+            batch["weight"] / stage.batch_size,
+        )
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(watched)
-            found, shares = self.model.analyze(batch), batch["weight"] / self.stage.batch_size
-            terms: Batch = {
-                name: tf.reduce_sum(shares * TERMS[name](self.model, found))
-                for name in self.stage.losses
+            found = analyze(self.model, batch, stage.classifies, stage.explains, training=True)
+            terms: Tensors = {
+                name: tf.reduce_sum(shares * TERMS[name](found, settings)) for name in stage.losses
             }
-            loss = sum(getattr(self.model.settings, name).weight * terms[name] for name in terms)
-            loss = self.optimizer.scale_loss(loss)
+            loss = sum(getattr(settings, name).weight * terms[name] for name in terms)  # Eq. 17
+            loss = self.optimizer.scale_loss(loss + tf.reduce_sum(shares) * self._l2_penalty())
         gradients = tape.gradient(loss, watched, unconnected_gradients="zero")
         return [tf.convert_to_tensor(gradient) for gradient in gradients], terms
 
+    def _l2_penalty(self) -> tf.Tensor:
+        return sum(
+            strength * tf.nn.l2_loss(weight.value)
+            for name in self.stage.trains
+            if (strength := getattr(self.job.settings, name).l2)
+            for weight in self.job.model.modules[name].trainable_weights
+            if weight.ndim > 1
+        )
+
+    def _reseed(self, seed: tf.Tensor) -> None:
+        """Makes every layer's draws a function of the step, the pass and the replica."""
+        states = [each for each in self.job.model.variables if each.name == "seed_generator_state"]
+        replica = tf.distribute.get_replica_context().replica_id_in_sync_group
+        first = (seed[1] * self.devices.replicas + replica) * len(states)
+        for number, state in enumerate(states):
+            state.assign(tf.cast([seed[0], (first + number) * DRAWS_PER_LAYER], state.dtype))
+
     @tf.function(autograph=False)
-    def _one_pass(self, batch: Batch) -> tuple[Gradients, Batch]:
+    def _one_pass(self, batch: Batch, seed: tf.Tensor) -> tuple[Gradients, Tensors]:
+        def on_replica(own: Batch) -> tuple[Gradients, Tensors]:
+            self._reseed(seed)
+            return self.replica_pass(own)
+
         strategy = self.devices.strategy
-        gradients, terms = _on_replicas(self.replica_pass, batch, self.devices)
+        gradients, terms = strategy.run(on_replica, (batch,))
         return gradients, {name: strategy.reduce("SUM", terms[name], None) for name in terms}
 
     @tf.function(autograph=False)
     def _add(
-        self, first: tuple[Gradients, Batch], second: tuple[Gradients, Batch]
-    ) -> tuple[Gradients, Batch]:
+        self, first: tuple[Gradients, Tensors], second: tuple[Gradients, Tensors]
+    ) -> tuple[Gradients, Tensors]:
         gradients = self.devices.strategy.run(
             lambda a, b: tf.nest.map_structure(tf.add, a, b), (first[0], second[0])
         )
         return gradients, tf.nest.map_structure(tf.add, first[1], second[1])
 
     @tf.function(autograph=False)
-    def _apply(self, gradients: Gradients) -> None:
+    def _apply(self, gradients: Gradients, learning_rate: tf.Tensor) -> None:
         def on_replica(own: Gradients) -> None:
             # The optimizer sums over the replicas, for which each tensor must be on a device.
             own = [tf.identity(gradient) for gradient in own]
-            if self.model.settings.training.precision == "mixed_float16":
+            if self.job.settings.training.precision == "mixed_float16":
                 # Keras looks for an overflow on the first replica alone, so all must hold the same.
                 own = tf.distribute.get_replica_context().all_reduce("MEAN", own)
             self.optimizer.apply(own)
 
+        self.optimizer.learning_rate = learning_rate
         self.devices.strategy.run(on_replica, (gradients,))
+
+    def _optimizer(self) -> keras.optimizers.Optimizer:
+        rate, decay = self.stage.learning_rate, self.stage.weight_decay
+        optimizer = keras.optimizers.Adam(rate, weight_decay=decay or None)
+        optimizer.exclude_from_weight_decay(var_names=["bias"])
+        if self.job.settings.training.precision == "mixed_float16":
+            optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
+        optimizer.build(self.variables)
+        return optimizer
 
 
 class Evaluator:
-    """Applies a measure to a fixed list of takes, each exactly once. Call it again and again."""
+    """Applies a measure to each of a feed's versions, from each start. Call it again and again.
+
+    Args:
+        measure: From a batch to named `[batch, ...]` tensors.
+    """
 
     def __init__(
         self,
+        job: Job,
         feed: Feed,
-        measure: Measure,
-        takes: Sequence[Take],
-        devices: Devices,
+        measure: Callable[[Batch], Tensors],
         clips_per_pass: int = 1,
         frames: int = FRAMES,
     ) -> None:
-        self.count, self.clips = len(takes), len({take.clip for take in takes})
+        devices, starts = job.workspace.devices, excerpts.window_starts(frames)
+        self.count = len(feed.versions) * len(starts)
+        self.clips = len({version.clip for version in feed.versions})
         size = min(clips_per_pass, math.ceil(self.count / devices.replicas))
-        group = size * devices.replicas
-        padded = _padded(list(takes), math.ceil(self.count / group) * group)
-        self.batches = _distribute(feed, lambda: iter(padded), size, frames, devices)
-        self.rounds = len(padded) // group
-        model, strategy = feed.model, devices.strategy
-        on_replica = _compile(lambda batch: measure(model, model.analyze(batch)), model, devices)
+        self.rounds = math.ceil(self.count / (size * devices.replicas))
+        slots = self.rounds * size * devices.replicas
+        stream = excerpts.padded(excerpts.in_order(feed.versions, starts), self.count, slots)
+        self.batches = _deal(feed, stream, size, frames, devices)
+        on_replica = _compile(measure, job)
 
         @tf.function(autograph=False)
-        def gather(batch: Batch) -> Batch:
-            measured = _on_replicas(on_replica, batch, devices)
-            return {name: strategy.gather(measured[name], 0) for name in sorted(measured)}
+        def gather(batch: Batch) -> Tensors:
+            # Handed a compiled function itself, a strategy on CPUs compiles all replicas as one.
+            measured = devices.strategy.run(lambda own: on_replica(own), (batch,))
+            return {name: devices.strategy.gather(measured[name], 0) for name in sorted(measured)}
 
         self._gather = gather
 
     def __call__(self) -> dict[str, np.ndarray]:
-        """Each measured array, `[clips, takes of a clip, ...]`."""
+        """Each measured array, `[clips, excerpts of a clip, ...]`."""
         parts = [self._gather(batch) for batch in islice(self.batches, self.rounds)]
         joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         return {
@@ -137,48 +187,27 @@ class Evaluator:
         }
 
 
-def _optimizer(
-    model: Model, stage: Stage, variables: Sequence[keras.Variable]
-) -> keras.optimizers.Optimizer:
-    optimizer = keras.optimizers.Adam(stage.learning_rate, weight_decay=stage.weight_decay or None)
-    optimizer.exclude_from_weight_decay(var_names=["bias"])
-    if model.settings.training.precision == "mixed_float16":
-        optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
-    optimizer.build(variables)
-    return optimizer
-
-
-def _compile(function: Callable, model: Model, devices: Devices) -> Callable:
-    xla = model.settings.training.xla
-    if devices.kind == "GPU" if xla is None else xla:
+def _compile(function: Callable, job: Job) -> Callable:
+    xla = job.settings.training.xla
+    if job.workspace.devices.kind == "GPU" if xla is None else xla:
         return tf.function(function, jit_compile=True, autograph=False)
     return function
 
 
-def _on_replicas(function: Callable, batch: Batch, devices: Devices) -> Any:
-    # Handed a compiled function itself, a strategy on CPUs compiles all replicas as one.
-    return devices.strategy.run(lambda own: function(own), (batch,))
+def _deal(feed: Feed, stream: tf.data.Dataset, size: int, frames: int, devices: Devices) -> Any:
+    """Deals excerpts to the replicas in order, `size` at a time. A worker loads only its own."""
+    local_replicas = devices.replicas // devices.workers
 
-
-def _padded(takes: list[Take], size: int) -> list[Take]:
-    """Batches keep one shape, so that nothing is traced twice."""
-    return takes + [replace(takes[0], weight=0.0)] * (size - len(takes))
-
-
-def _distribute(
-    feed: Feed, takes: Callable[[], Iterator[Take]], size: int, frames: int, devices: Devices
-) -> tf.distribute.DistributedDataset:
-    """Deals the takes to the replicas in order, `size` at a time. A worker loads only its own."""
+    def load(own: tf.data.Dataset) -> tf.data.Dataset:
+        return feed.batches(own, size, frames).prefetch(PREFETCHED_PASSES * local_replicas)
 
     def for_worker(context: tf.distribute.InputContext) -> tf.data.Dataset:
-        workers, worker = context.num_input_pipelines, context.input_pipeline_id
-        share = size * devices.replicas // workers
+        shares = stream.batch(size * local_replicas)
+        return load(shares.shard(devices.workers, context.input_pipeline_id).unbatch())
 
-        def own_takes() -> Iterator[Take]:
-            return (take for n, take in enumerate(takes()) if n // share % workers == worker)
-
-        return feed.load(own_takes, size, frames)
-
-    if devices.replicas == 1:
-        return feed.load(takes, size, frames)
-    return devices.strategy.distribute_datasets_from_function(for_worker)
+    if devices.replicas > 1:
+        # This prefetches to each replica's device.
+        return devices.strategy.distribute_datasets_from_function(for_worker)
+    if devices.kind == "CPU":
+        return load(stream)
+    return load(stream).apply(tf.data.experimental.prefetch_to_device("GPU:0", PREFETCHED_PASSES))

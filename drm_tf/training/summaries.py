@@ -8,12 +8,14 @@ import numpy as np
 import tensorflow as tf
 
 from drm_tf import config
-from drm_tf.data.pipeline import Take
+from drm_tf.data import excerpts
+from drm_tf.data.pipeline import Batch
 from drm_tf.evaluation import charts, pictures
 from drm_tf.evaluation.metrics import Measured
+from drm_tf.models.objective import analyze
 from drm_tf.runs.results import Score
 from drm_tf.settings import Stage
-from drm_tf.training.feed import plain_feed
+from drm_tf.training.feed import evaluated_versions, plain_feed
 from drm_tf.training.job import Job
 
 PICTURED_CLIPS = 4
@@ -34,12 +36,13 @@ class Summaries:
         self.writer = tf.summary.create_file_writer(str(folder))
         with self._at(0):
             # Indented, Markdown shows it as it is.
-            tf.summary.text("config", textwrap.indent(config.to_gin(job.model.settings), "    "))
+            tf.summary.text("config", textwrap.indent(config.to_gin(job.settings), "    "))
         self.shows_pictures = bool({"attention", "motion"} & set(stage.trains))
         if self.shows_pictures:
             self.batch = self._pictured_clips()
             self.explain = tf.function(
-                lambda batch: pictures.explain(job.model.analyze(batch)), autograph=False
+                lambda batch: pictures.explain(analyze(job.model, batch, False, True)),
+                autograph=False,
             )
 
     def step(self, step: int, terms: Mapping[str, float], learning_rate: float) -> None:
@@ -77,13 +80,12 @@ class Summaries:
         with self.writer.as_default(step):
             yield
 
-    def _pictured_clips(self) -> dict[str, tf.Tensor]:
+    def _pictured_clips(self) -> Batch:
         job, clips = self.job, self.job.clips.validation
         chosen = clips[:: max(len(clips) // PICTURED_CLIPS, 1)][:PICTURED_CLIPS]
-        sampling = job.takes.sampling.evaluated[0]
-        takes = [Take(clip, sampling, start=PICTURED_FRAME) for clip in chosen]
-        feed = plain_feed(job.workspace.records, job.model)
-        return next(iter(feed.load(lambda: iter(takes), len(takes), frames=2)))
+        feed = plain_feed(job, evaluated_versions(job, chosen)[:PICTURED_CLIPS], masks=True)
+        pairs = excerpts.in_order(feed.versions, [PICTURED_FRAME])
+        return next(iter(feed.batches(pairs, len(feed.versions), frames=2)))
 
     def _figures(self) -> np.ndarray:
         found = {name: value.numpy() for name, value in self.explain(self.batch).items()}

@@ -10,40 +10,56 @@ from pathlib import Path
 import tensorflow as tf
 
 from drm_tf import config, files
+from drm_tf.config import Recipe
+from drm_tf.data.description import Description, earlier_folder, mark_used
+from drm_tf.data.excerpts import seed_for
+from drm_tf.data.records import Records
 from drm_tf.errors import UserError
-from drm_tf.models.model import Model, build_model
-from drm_tf.models.pretrained import load_pretrained
+from drm_tf.models import DualRelationModel
+from drm_tf.models.building import build_model
+from drm_tf.models.model import MODULES
+from drm_tf.progress import say
 from drm_tf.runs import run as runs
 from drm_tf.runs import weights
 from drm_tf.runs.results import FoldResult
 from drm_tf.settings import Settings
-from drm_tf.training.job import Job, Workspace
-from drm_tf.training.progress import say
+from drm_tf.training.job import FrozenBackbone, Job, Workspace
 from drm_tf.training.scoring import draw_clips, score_fold
 from drm_tf.training.stages import train_stages
-from drm_tf.training.takes import random_for
 from drm_tf.training.warm_start import WarmStart
+
+DEFAULT_PRESET = "paper"
 
 
 def train(
     space: Workspace,
-    settings: Settings,
+    recipe: Recipe,
     fold: str | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     start_from: Path | None = None,
 ) -> list[FoldResult]:
-    """Trains one fold, or all that have test clips. Finished work is left as it is."""
-    description = space.records.description
-    settings = fit_to(space, settings)
+    """Trains one fold, or all that have test clips. Finished work is left as it is.
+
+    A run that exists goes on with its own settings, seed and records, unless others are asked for.
+    """
+    existing = runs.Run.at(space.run)
+    if existing:
+        space, found = _with_its_records(space, existing), existing.description
+        settings = recipe.settings_over(found.settings, found.preset)
+        seed = found.seed if seed is None else seed
+    else:
+        settings, seed = recipe.settings(), seed or 0
+    settings, description = fit_to(space, settings), space.records.description
     folds = choose_folds(space, [fold] if fold else [])
     warm = WarmStart.open(start_from) if start_from else None
     if warm:
         for each in folds:
             warm.refuse_leak(space.records, each)
-    wanted = runs.describe_run(settings, seed, description, warm.digest if warm else None)
+    preset = recipe.preset or DEFAULT_PRESET
+    wanted = runs.describe_run(settings, preset, seed, description, warm.digest if warm else None)
     results = []
     with working_in(space):
-        _refuse_other_run(space.run, wanted)
+        _refuse_other_run(space, wanted)
         for each in folds:
             finished = runs.fold_folder(space.run, each) / runs.RESULT_FILE
             if finished.exists():
@@ -55,14 +71,16 @@ def train(
             if space.devices.is_chief and not (space.run / runs.RUN_FILE).exists():
                 files.write_bytes(space.run / "config.gin", config.to_gin(settings).encode())
                 files.write_json(space.run / runs.RUN_FILE, wanted)
-            results.append(_train_fold(Job(space, model, each, seed, f"fold-{each}"), warm))
+            results.append(
+                _train_fold(Job(space, settings, model, each, seed, f"fold-{each}"), warm)
+            )
     return results
 
 
 def fit_to(space: Workspace, settings: Settings) -> Settings:
     """Settles what depends on the records and the devices."""
     description = space.records.description
-    if settings.head.reads_second_view and not description.second_view:
+    if settings.head.views > 1 and not description.second_view:
         raise UserError(
             "This model reads a second view, and the records have none. Write them with "
             "FLAGS=--second-view."
@@ -75,7 +93,9 @@ def fit_to(space: Workspace, settings: Settings) -> Settings:
         )
     if space.devices.workers > 1:
         # Only the chief writes, and the others would time out while it filled a cache.
-        settings = replace(settings, training=replace(settings.training, cached_clips=0))
+        settings = replace(
+            settings, training=replace(settings.training, cached_clips=0, pooled_versions=0)
+        )
     return settings
 
 
@@ -88,14 +108,27 @@ def choose_folds(space: Workspace, asked: list[str]) -> list[str]:
 
 def initial_model(
     space: Workspace, settings: Settings, fold: str, seed: int, warm: WarmStart | None = None
-) -> Model:
+) -> DualRelationModel:
+    """A backbone that no stage trains is made once, and shared by all folds."""
     classes = space.records.description.classes
+    made_from = (
+        settings.backbone,
+        settings.input,
+        settings.training.precision,
+        warm and warm.digest,
+    )
+    key = files.fingerprint(made_from)
+    shared = space.backbones.get(key) if settings.freezes_backbone else None
     with space.devices.strategy.scope():
-        model = build_model(settings, len(classes), int(random_for(seed, fold).integers(2**30)))
+        model = build_model(
+            settings, len(classes), seed_for(seed, fold), shared.layer if shared else None
+        )
     if warm:
         warm.load_into(model, classes)
-    else:
-        load_pretrained(model.extractor.backbone, settings.backbone)
+    elif not shared:
+        model.backbone.load_pretrained(settings.backbone.weights)
+    if settings.freezes_backbone:
+        space.backbones[key] = shared or FrozenBackbone(model.backbone, settings)
     return model
 
 
@@ -104,6 +137,7 @@ def working_in(space: Workspace) -> Iterator[None]:
     """Holds the run folder, and explains the failures of TensorFlow that a user can mend."""
     with files.own_folder(space.run, "run") if space.devices.is_chief else nullcontext():
         say(f"Training on {space.devices}, in {space.run}.")
+        mark_used(space.records.folder, space.records.description.fingerprint)
         try:
             yield
         except tf.errors.ResourceExhaustedError as error:
@@ -114,18 +148,43 @@ def working_in(space: Workspace) -> Iterator[None]:
                 "stage, as in GIN='finetune_stage.clips_per_pass=1'. Training goes on from its "
                 "last checkpoint, with the same batch."
             ) from error
-        except tf.errors.OpError as error:
-            if "FileNotFoundError" not in error.message:
-                raise
+        except (tf.errors.NotFoundError, tf.errors.DataLossError) as error:
             raise UserError(
-                "The cache or the records were deleted during training. Rerun to go on."
+                "The cache or the records were deleted or changed during training. Rerun to go on."
             ) from error
 
 
-def _refuse_other_run(folder: Path, wanted: runs.RunDescription) -> None:
-    if not (folder / runs.RUN_FILE).exists():
+def _with_its_records(space: Workspace, run: runs.Run) -> Workspace:
+    """Takes the run's earlier records, if only a later drm-tf has made today's differ."""
+    earlier = earlier_folder(space.records.folder, run.description.data.fingerprint)
+    if (
+        run.description.data.fingerprint == space.records.description.fingerprint
+        or not earlier.exists()
+    ):
+        return space
+
+    def contents(records: Description) -> object:
+        labels = {clip.id: records.classes[clip.label] for clip in records.clips}
+        return (
+            labels,
+            records.sampling,
+            records.mask_source,
+            [set(fold.test) for fold in records.folds],
+        )
+
+    own, today = Records(earlier), space.records.description
+    if own.description.format_version == today.format_version or contents(
+        own.description
+    ) != contents(today):
+        return space
+    say(f"{space.run} goes on with the records that it was started on, in {earlier}.")
+    return replace(space, records=own)
+
+
+def _refuse_other_run(space: Workspace, wanted: runs.RunDescription) -> None:
+    if not (existing := runs.Run.at(space.run)):
         return
-    found = runs.Run(folder).description
+    found = existing.description
     differences = config.differences(found.settings, wanted.settings)
     facts = {
         "the seed": (found.seed, wanted.seed),
@@ -136,10 +195,17 @@ def _refuse_other_run(folder: Path, wanted: runs.RunDescription) -> None:
         f"{name} was {old}, is {new}" for name, (old, new) in facts.items() if old != new
     ]
     if differences:
+        earlier = earlier_folder(space.records.folder, found.data.fingerprint)
+        records = (
+            f" (with RECORDS={earlier})"
+            if earlier.exists() and found.data.fingerprint != wanted.data.fingerprint
+            else ""
+        )
         raise UserError(
-            f"{folder} was started differently:\n  "
+            f"{space.run} was started differently:\n  "
             + "\n  ".join(differences)
-            + f"\nGo on with it as it was, or start a new run with RUN={folder}-2 (--run)."
+            + f"\nGo on with it as it was{records}, or start a new run with "
+            f"RUN={space.run}-2 (--run)."
         )
 
 
@@ -151,9 +217,21 @@ def _train_fold(job: Job, warm: WarmStart | None) -> FoldResult:
         result = replace(result, seen=tuple(sorted(warm.seen.union(result.seen))))
     if job.workspace.devices.is_chief:
         mistakes = draw_clips(job, [each.clip for each in result.confident_mistakes()])
+        shared = job.settings.freezes_backbone and _stores_backbone(job)
+        own = MODULES[1:] if shared else MODULES
         with files.publish(runs.fold_folder(job.workspace.run, job.fold)) as folder:
-            weights.save(folder / runs.MODEL_FILE, weights.snapshot(job.model.variables()))
+            weights.save(folder / runs.MODEL_FILE, weights.snapshot(job.model.named_weights(own)))
             files.write_json(folder / runs.RESULT_FILE, result)
             for rank, picture in enumerate(mistakes):
                 runs.mistake_picture(folder, rank).write_bytes(picture)
     return result
+
+
+def _stores_backbone(job: Job) -> bool:
+    """Writes the run's one copy. A local file of weights may have changed since an earlier fold."""
+    path = job.workspace.run / runs.BACKBONE_FILE
+    if not path.exists():
+        weights.save(
+            path, weights.snapshot(job.model.named_weights(["backbone"])), job.backbone.digest
+        )
+    return weights.stored_digest(path) == job.backbone.digest

@@ -6,16 +6,16 @@ from pathlib import Path
 from drm_tf import files
 from drm_tf.data.records import Records
 from drm_tf.errors import UserError
-from drm_tf.models.model import Model
+from drm_tf.models import DualRelationModel
 from drm_tf.runs import weights
 from drm_tf.runs.run import RESULT_FILE, Run
 
 
 @dataclass(frozen=True)
 class WarmStart:
-    file: Path
+    run: Run
+    fold: str
     digest: str
-    classes: tuple[str, ...]
     seen: frozenset[str]
 
     @staticmethod
@@ -25,20 +25,22 @@ class WarmStart:
         run = Run(path.resolve().parents[1] if names_fold else path)
         fold = run.choose_fold(path.resolve().name if names_fold else None)
         file, seen = run.model_file(fold), frozenset(run.result(fold).seen)
-        return WarmStart(file, files.sha256(file), run.description.data.classes, seen)
+        return WarmStart(run, fold, files.sha256(file), seen)
 
     def refuse_leak(self, records: Records, fold: str) -> None:
         test = records.description.fold(fold).test
         if leaked := [clip for clip in test if records.clips[clip].digest in self.seen]:
             raise UserError(
-                f"{self.file.parent} was trained on {len(leaked)} of fold {fold}'s test clips, "
+                f"{self.run.model_file(self.fold).parent} was trained on "
+                f"{len(leaked)} of fold {fold}'s test clips, "
                 f"such as {leaked[0]}, so the score would mean nothing. Start from a run that "
                 "never saw them, or train the final model (FOLD=final), which has no test clips."
             )
 
-    def load_into(self, model: Model, classes: tuple[str, ...]) -> None:
+    def load_into(self, model: DualRelationModel, classes: tuple[str, ...]) -> None:
         """With other classes, the classifier keeps its fresh weights."""
-        arrays = weights.load(self.file)
-        if classes != self.classes:
-            arrays |= weights.snapshot(model.head.classifier.weights)
-        weights.restore(model.variables(), arrays)
+        arrays, named = weights.fold_arrays(self.run, self.fold), model.named_weights()
+        if classes != self.run.description.data.classes:
+            fresh = set(map(id, model.head.classifier.weights))
+            named = {name: weight for name, weight in named.items() if id(weight) not in fresh}
+        weights.restore(named, arrays)

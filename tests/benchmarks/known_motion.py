@@ -1,102 +1,70 @@
-"""The motion module on real frames under a known shift, roll and zoom, with both poolings.
+"""An export's T, on photographs under a known shift, roll and zoom.
 
-Run it with `python -m tests.benchmarks.known_motion --records data/records/ut`. The module learns
-from the reconstruction loss alone, on fold 1's training clips, and is scored on its test clips.
+Run it with `python -m tests.benchmarks.known_motion --model exports/ut`. The photographs are the
+samples that scikit-learn and Matplotlib ship, so no model has trained on them.
 """
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
+from matplotlib.cbook import get_sample_data
+from PIL import Image
+from sklearn.datasets import load_sample_images
 
 from drm_tf.cli import entry
 
 MAX_SHIFT, MAX_DEGREES, MAX_ZOOM = 8, 3, 0.04
-FRAMES_PER_CLIP, PAIRS_PER_CLIP = 2, 12
-STEPS, BATCH_SIZE = 500, 8
+PAIRS_PER_PHOTOGRAPH = 40
 HEIGHT, WIDTH = 128, 256
+# Frames are drawn this much larger than the size in which motion is measured.
+OVERSAMPLING = 2
 
 
-def moved_pair(stored, random):
-    """Two views of a stored frame, and the true map from the second to the first."""
+def photographs():
+    with get_sample_data("grace_hopper.jpg") as file:
+        return [*load_sample_images().images, np.asarray(Image.open(file))]
+
+
+def moved_pair(photograph, random):
+    """Two frames cut from a photograph, and the true map from the second to the first."""
     centre = ((WIDTH - 1) / 2, (HEIGHT - 1) / 2)
     degrees, zoom = random.uniform(-1, 1, 2) * (MAX_DEGREES, MAX_ZOOM)
     transform = cv2.getRotationMatrix2D(centre, degrees, 1 + zoom)
     transform[:, 2] += random.uniform(-MAX_SHIFT, MAX_SHIFT, 2)
-    # Both views lie within the larger frame, and both are resampled.
-    origin = np.array([32, 16]) + random.uniform(-2, 2, 2)
-    views = [each + np.c_[np.zeros((2, 2)), origin] for each in (np.eye(2, 3), transform)]
-    flags = {"flags": cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, "borderMode": cv2.BORDER_REFLECT}
-    return [cv2.warpAffine(stored, view, (WIDTH, HEIGHT), **flags) for view in views], transform
-
-
-def make_pairs(records, clips, correlate, random):
-    from drm_tf.data.records import parse
-
-    frames, correlations, transforms = [], [], []
-    for clip in clips:
-        stored = parse(records.read(clip), 0, np.array([4, 14]), ["frames"])["frames"].numpy()
-        pairs, true = zip(
-            *(moved_pair(stored[n % FRAMES_PER_CLIP], random) for n in range(PAIRS_PER_CLIP)),
-            strict=True,
-        )
-        frames.append(np.array(pairs))
-        correlations.append(correlate(frames[-1]).numpy())
-        transforms.append(true)
-    return [np.concatenate(each) for each in (frames, correlations, transforms)]
+    scene = cv2.resize(photograph, (OVERSAMPLING * 320, OVERSAMPLING * 220))
+    origin = OVERSAMPLING * random.uniform((20, 20), (300 - WIDTH, 200 - HEIGHT))
+    offset = (OVERSAMPLING - 1) / 2
+    enlarge = np.array([[OVERSAMPLING, 0, offset], [0, OVERSAMPLING, offset], [0, 0, 1]])
+    frames = []
+    for each in (np.eye(2, 3), transform):
+        view = (enlarge @ np.vstack([each, (0, 0, 1)]) @ np.linalg.inv(enlarge))[:2]
+        view[:, 2] += origin
+        size, flags = (OVERSAMPLING * WIDTH, OVERSAMPLING * HEIGHT), cv2.WARP_INVERSE_MAP
+        frames.append(cv2.warpAffine(scene, view, size, flags=cv2.INTER_LINEAR | flags))
+    return np.stack(frames), transform
 
 
 def measure(flags):
     entry.start_tensorflow()
-    import tensorflow as tf
-
-    from drm_tf.config import load_settings
-    from drm_tf.data.records import Records
     from drm_tf.evaluation.metrics import camera_error
-    from drm_tf.models.model import build_model
-    from drm_tf.models.pretrained import load_pretrained
-    from drm_tf.training.devices import Devices
-    from drm_tf.training.schedule import rate_factor
-    from drm_tf.training.steps import Trainer
+    from drm_tf.serving.recognizer import Recognizer
+    from drm_tf.settings import InputSettings
 
-    records, settings = Records(flags.records), load_settings("cpu")
-    fold, random = records.description.fold("1"), np.random.default_rng(0)
-    frozen = build_model(settings, classes=2)
-    load_pretrained(frozen.extractor.backbone, settings.backbone)
-    correlate = tf.function(lambda frames: frozen.analyze({"frames": frames}).correlation)
-    frames, correlations, _ = make_pairs(records, fold.train, correlate, random)
-    _, test_correlations, true = make_pairs(records, fold.test, correlate, random)
-    print(f"{len(frames)} training pairs and {len(true)} test pairs. Mean error in pixels:")
-    print(f"  no motion: {camera_error(np.eye(2, 3), true, settings.input):.2f}")
-
-    def batches():
-        # Only the camera moves, so the mask is empty.
-        fixed = {
-            "masks": tf.zeros((BATCH_SIZE, 2, HEIGHT, WIDTH, 1)),
-            "weight": tf.ones(BATCH_SIZE),
-        }
-        fixed["fields"] = tf.zeros((BATCH_SIZE, 1, HEIGHT, WIDTH, 2))
-        draws = np.random.default_rng(1)
-        while True:
-            chosen = draws.integers(len(frames), size=BATCH_SIZE)
-            yield fixed | {"frames": frames[chosen], "correlation": correlations[chosen]}
-
-    stage = replace(settings.motion_stage, losses=("reconstruction",), batch_size=BATCH_SIZE)
-    for name, with_position in [("pooled with position", True), ("released pooling", False)]:
-        motion = replace(settings.motion, pool_with_position=with_position)
-        model = build_model(replace(settings, motion=motion), classes=2)
-        trainer, stream = Trainer(model, stage, Devices()), batches()
-        for step in range(STEPS):
-            rate = stage.learning_rate * rate_factor([], step / STEPS, settings.schedule)
-            trainer.apply(trainer.gradients(stream)[0], rate)
-        found = model.analyze({"correlation": test_correlations}).transforms.numpy()[:, 0]
-        print(f"  {name}: {camera_error(found, true, settings.input):.2f}", flush=True)
+    model, random = Recognizer(flags.model).model, np.random.default_rng(0)
+    pairs = [moved_pair(each, random) for each in photographs() * PAIRS_PER_PHOTOGRAPH]
+    seen = [model.explain(frames)[0] for frames, _ in pairs]
+    if seen[0].mask.shape != (HEIGHT, WIDTH):
+        raise SystemExit(f"This needs a model that explains at {HEIGHT}x{WIDTH}.")
+    true, size = np.array([each for _, each in pairs]), InputSettings(HEIGHT, WIDTH, False)
+    found = camera_error(np.array([each.transform for each in seen]), true, size)
+    still = camera_error(np.eye(2, 3), true, size)
+    print(f"Mean error over {len(pairs)} pairs: {found:.2f} pixels, and {still:.2f} for no motion")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--records", type=Path, required=True, help="of real video")
+    parser.add_argument("--model", type=Path, required=True, help="an export")
     parser.set_defaults(command=measure)
     entry.run(parser)

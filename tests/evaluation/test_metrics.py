@@ -6,9 +6,9 @@ import pytest
 from drm_tf.config import load_settings
 from drm_tf.evaluation import metrics
 from drm_tf.evaluation.cost import multiply_adds
-from drm_tf.models.model import build_model
-from drm_tf.settings import Input
-from tests.tiny import tiny_model
+from drm_tf.models.building import build_model
+from drm_tf.settings import InputSettings
+from tests.tiny import tiny_model, tiny_settings
 
 
 @pytest.mark.parametrize(("person", "beats"), [(0.25, True), (0.5, False)])
@@ -23,11 +23,11 @@ def test_mask_iou_pools_all_frames_and_must_beat_a_full_mask(person, beats):
 
 
 def test_focus_is_the_share_of_pooling_weight_on_the_person():
-    model, person = tiny_model(), np.zeros((1, 2, 32, 64, 1), "float32")
+    person = np.zeros((1, 2, 32, 64, 1), "float32")
     person[:, :, :, :32] = 1
     weights = np.array([0.3, 0.1], "float32").reshape(1, 1, 1, 2, 1)
-    found = model.analyze({"reference_masks": person, "pooling_masks": weights})
-    np.testing.assert_allclose(metrics.measure_focus(model, found)["focus"], [0.75], rtol=1e-6)
+    found = {"reference_masks": person, "pooling_masks": weights}
+    np.testing.assert_allclose(metrics.measure_focus(found)["focus"], [0.75], rtol=1e-6)
 
 
 def test_accuracy_averages_a_clips_windows_and_breaks_ties_by_loss():
@@ -38,7 +38,7 @@ def test_accuracy_averages_a_clips_windows_and_breaks_ties_by_loss():
 
 
 def test_camera_error_is_in_pixels_of_the_input():
-    size = Input(64, 128, optical_flow=False)
+    size = InputSettings(64, 128, optical_flow=False)
     poses = np.array([[[1, 0, 0], [0, 1, 0]], [[1, 0, 7.5], [0, 1, -10]]])
     true = metrics.true_transforms(poses, size)
     np.testing.assert_allclose(true, [[[1, 0, 3], [0, 1, -4]]], atol=1e-9)
@@ -47,13 +47,14 @@ def test_camera_error_is_in_pixels_of_the_input():
 
 def test_resnet_50_costs_what_is_published():
     # torchvision gives 4.089e9 at 224x224, of which the classifier is 2.048e6.
-    cost = multiply_adds(build_model(load_settings(), classes=8))
+    cost = multiply_adds(build_model(load_settings(), classes=8), load_settings().input)
     assert cost["backbone"] == pytest.approx(20 * 4.087e9 * 128 * 256 / 224**2, rel=1e-3)
 
 
 def test_every_recurrent_step_is_counted():
     cost = {
-        row: multiply_adds(tiny_model(variant=row)) for row in ("concat", "symmetrical", "full")
+        row: multiply_adds(tiny_model(variant=row), tiny_settings().input)
+        for row in ("concat", "symmetrical", "full")
     }
     one_kernel = 19 * 8 * 32
     assert cost["symmetrical"]["head"] - cost["concat"]["head"] == 2 * one_kernel

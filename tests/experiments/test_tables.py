@@ -8,12 +8,12 @@ import pytest
 from drm_tf.config import GIN_FOLDER
 from drm_tf.errors import UserError
 from drm_tf.experiments import formats, runner, tables
-from drm_tf.experiments.rows import Plan, choose_rows
+from drm_tf.experiments.rows import TablesPlan, choose_rows
 from drm_tf.runs.run import DataSummary
 from tests.results import fold_result
 from tests.tiny import TINY_GIN
 
-PLAN = Plan(None, [TINY_GIN], [], finetune=False)
+PLAN = TablesPlan(None, [TINY_GIN], [], finetune=False)
 AWKWARD = ("=SUM(A1)", "007", "[a]|b_c & 5% <é>")
 
 

@@ -3,7 +3,7 @@ import tensorflow as tf
 from scipy import ndimage
 
 from drm_tf.layers import Warp
-from drm_tf.layers.warping import source_points
+from drm_tf.layers.warping import rescale_transform
 from drm_tf.losses import reconstruction_loss
 
 RANDOM = np.random.default_rng(0)
@@ -39,10 +39,17 @@ def test_descending_the_reconstruction_loss_recovers_a_known_shift():
     @tf.function
     def slope(shift):
         transform = tf.concat([IDENTITY[..., :2], shift[None, :, None]], axis=-1)
-        points = source_points(transform, STILL)
-        return tf.gradients(reconstruction_loss(previous, current, points, (1, 2), True), shift)[0]
+        loss = reconstruction_loss(previous, current, transform, STILL, (1, 2), True)
+        return tf.gradients(loss, shift)[0]
 
     shift = tf.zeros(2)
     for step in range(80):
         shift -= 0.5 * 0.93**step * tf.sign(slope(shift))
     np.testing.assert_allclose(shift, [3, -2], atol=0.05)
+
+
+def test_a_rescaled_transform_sends_the_same_points_to_the_same_places():
+    transform = np.float32([[[1.1, 0.2, 3], [-0.1, 0.9, -2]]])
+    point = np.array([5.0, 7.0])
+    small = rescale_transform(transform, 0.25).numpy()[0] @ [*((point + 0.5) / 4 - 0.5), 1]
+    np.testing.assert_allclose((small + 0.5) * 4 - 0.5, transform[0] @ [*point, 1], atol=1e-5)

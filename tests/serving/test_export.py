@@ -44,8 +44,8 @@ def test_raw_test_clips_are_labelled_as_evaluation_did(records, tiny_run, recogn
     videos = [records.folder / "videos" / f"{each.clip}.mp4" for each in predictions]
     found = np.array([list(recognizer.classify(video).probabilities.values()) for video in videos])
     evaluated = np.array([each.probabilities for each in predictions])
-    # The records hold JPEGs, so allow a small part of how much the clips differ.
-    assert np.linalg.norm(found - evaluated) < 0.25 * np.linalg.norm(evaluated - evaluated.mean(0))
+    assert np.ptp(evaluated, axis=0).max() > 0.01
+    np.testing.assert_allclose(found, evaluated, atol=0.003)
 
 
 @pytest.mark.parametrize("size", [(90, 500), (361, 203)])
@@ -62,7 +62,7 @@ def test_it_loads_where_our_package_cannot_be_imported(exported, recognizer, tmp
     command = [sys.executable, "-c", ALONE, exported, "frames.npy"]
     label, probabilities = json.loads(subprocess.check_output(command, cwd=tmp_path))
     expected = recognizer.model.classify_frames(frames[None])[0]
-    np.testing.assert_allclose(probabilities, expected, atol=1e-5)
+    np.testing.assert_allclose(probabilities, expected, atol=0.003)
     assert label == recognizer.card.classes[expected.argmax()]
 
 
@@ -94,9 +94,9 @@ def test_the_card_says_what_the_model_is(records, tiny_run, exported):
 def test_an_export_that_fails_its_check_is_not_put_in_place(tiny_run, exported, monkeypatch):
     check = exporting.check_export
 
-    def check_against_other_weights(folder, model):
+    def check_against_other_weights(folder, model, size):
         model.head.classifier.bias.assign(np.arange(9.0))
-        check(folder, model)
+        check(folder, model, size)
 
     monkeypatch.setattr(exporting, "check_export", check_against_other_weights)
     before = sorted(exported.iterdir())

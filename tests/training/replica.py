@@ -1,7 +1,6 @@
 """One process of test_distribution.py: `python -m tests.training.replica RECORDS OUT DEVICES`."""
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +8,13 @@ import tensorflow as tf
 
 from drm_tf.data.records import Records
 from drm_tf.evaluation.metrics import measure_classes
+from drm_tf.models.objective import analyze
 from drm_tf.runs import weights
 from drm_tf.training import train
 from drm_tf.training.devices import choose_devices
-from drm_tf.training.feed import plain_feed
-from drm_tf.training.job import Job
+from drm_tf.training.feed import evaluated_versions, plain_feed, training_excerpts
 from drm_tf.training.steps import Evaluator, Trainer
-from tests.tiny import tiny_settings, workspace
+from tests.tiny import NO_DROPOUT, tiny_job, tiny_recipe, workspace
 
 # Three clips don't divide among two devices.
 BINDINGS = ("interaction_stage.batch_size = 3", "training.stages = ('motion', 'interaction')")
@@ -23,29 +22,21 @@ BINDINGS = ("interaction_stage.batch_size = 3", "training.stages = ('motion', 'i
 
 def probe(space, *bindings):
     """The gradient of one global batch, and the probabilities of an odd number of clips."""
-    settings, strategy = tiny_settings(*BINDINGS, *bindings), space.devices.strategy
-    job = Job(space, train.initial_model(space, settings, "1", 0), "1", 0, "probe")
-    feed, trainer = (
-        plain_feed(space.records, job.model),
-        Trainer(job.model, settings.interaction_stage, space.devices),
+    job = tiny_job(space, *BINDINGS, NO_DROPOUT, "training.cached_clips = 0", *bindings)
+    stage, feed = (
+        job.settings.interaction_stage,
+        plain_feed(job, evaluated_versions(job, job.clips.train[:5])),
     )
-    batches = trainer.batches(
-        replace(feed, class_weights=job.class_weights),
-        lambda: job.takes.training(job.clips.train, 20, "seed"),
-    )
-    shares, _ = trainer.gradients(batches)
-    gradient = np.concatenate([np.ravel(strategy.reduce("SUM", each, None)) for each in shares])
-    takes = job.takes.evaluation(job.clips.train[:5])
-    return {"gradient": gradient, **Evaluator(feed, measure_classes, takes, space.devices, 2)()}
+    trainer = Trainer(job, stage, feed)
+    shares, _ = trainer.gradients(trainer.batches(training_excerpts(job, "", stage, feed, 0)), 0)
+    summed = [space.devices.strategy.reduce("SUM", each, None) for each in shares]
+    measured = Evaluator(job, feed, lambda batch: measure_classes(analyze(job.model, batch)), 2)()
+    return {"gradient": np.concatenate([np.ravel(each) for each in summed]), **measured}
 
 
 def after_an_overflow_on_the_last_replica(space):
-    settings, strategy = (
-        tiny_settings("training.precision = 'mixed_float16'"),
-        space.devices.strategy,
-    )
-    model = train.initial_model(space, settings, "1", 0)
-    trainer = Trainer(model, settings.motion_stage, space.devices)
+    job, strategy = tiny_job(space, "training.precision = 'mixed_float16'"), space.devices.strategy
+    trainer = Trainer(job, job.settings.motion_stage, plain_feed(job, []))
 
     def gradients(context):
         value = np.inf if context.replica_id_in_sync_group == 1 else 1.0
@@ -67,10 +58,12 @@ def main(records, out, count):
     found = probe(space, "training.xla = True") | after_an_overflow_on_the_last_replica(space)
     models, build = [], train.initial_model
     train.initial_model = lambda *arguments: models.append(build(*arguments)) or models[-1]
-    train.train(space, tiny_settings(*BINDINGS), "1")
-    copies = [
-        space.devices.strategy.experimental_local_results(v.value) for v in models[0].variables()
-    ]
+    train.train(space, tiny_recipe(*BINDINGS), "1")
+    copies = [space.devices.strategy.experimental_local_results(v.value) for v in models[0].weights]
+    seeds = space.devices.strategy.experimental_local_results(
+        models[0].head.dropout.variables[0].value
+    )
+    found["dropout_seeds"] = np.array(seeds)
     found["weights"] = np.concatenate([np.reshape(each, (count, -1)) for each in copies], axis=1)
     weights.save(out / "found.safetensors", {k: np.ascontiguousarray(v) for k, v in found.items()})
 

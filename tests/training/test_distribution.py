@@ -40,6 +40,8 @@ def check(replicas, expected, run, records):
         np.testing.assert_allclose(found["probabilities"], expected["probabilities"], atol=1e-4)
     first, second = np.concatenate([found["weights"] for found in replicas])
     np.testing.assert_array_equal(first, second)
+    first, second = np.concatenate([found["dropout_seeds"] for found in replicas])
+    assert first[0] == second[0] and first[1] != second[1]
     result = Run(run).result("1")
     assert result.last_stage_kept != "none"
     assert tuple(each.clip for each in result.predictions) == records.description.fold("1").test

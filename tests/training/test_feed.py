@@ -1,76 +1,109 @@
 import shutil
 from dataclasses import replace
-from itertools import islice
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from drm_tf.data import excerpts, pipeline
 from drm_tf.errors import UserError
-from drm_tf.models.extractor import PARTS
-from drm_tf.training.feed import cached_feed, plain_feed
-from drm_tf.training.job import Job
+from drm_tf.settings import FEATURES
+from drm_tf.training.feed import cheapest_feed, evaluated_versions, plain_feed, stage_feeds
 from drm_tf.training.stages import calibrate_head
-from drm_tf.training.takes import Takes
 from drm_tf.training.train import fit_to
-from tests.tiny import randomize, tiny_model, tiny_settings
+from tests.tiny import first_batch, randomize, tiny_job, tiny_settings, workspace
 
-CLIPS = ["a", "b", "c", "d", "e"]
-
-
-def first_batch(feed, takes, frames=20):
-    return next(iter(feed.load(lambda: iter(takes), len(takes), frames)))
+POOLED = ("training.cached_clips = 0", "training.pooled_versions = 3")
 
 
-@pytest.mark.parametrize("cached", [0, 1000])
-def test_takes_depend_on_the_position_alone_and_cover_each_epoch(records, cached):
-    takes = Takes(records.description, tiny_settings(f"training.cached_clips = {cached}"))
-    stream = list(islice(takes.training(CLIPS, 5, "seed"), 60))
-    assert list(islice(takes.training(CLIPS, 5, "seed", skip=7), 53)) == stream[7:]
-    assert list(islice(takes.training(CLIPS, 5, "other"), 60)) != stream
-    assert all(sorted(take.clip for take in stream[n : n + 5]) == CLIPS for n in range(0, 60, 5))
-    assert {take.sampling for take in stream} == {0, 1, 2, 3}
-    views = {replace(take, start=0, seed=0) for take in stream}
-    assert views <= set(takes.cached(CLIPS)) if cached else len(views) == 60
+def two_versions(job):
+    sampling = job.workspace.records.description.sampling
+    return excerpts.augmented_versions(job.clips.train[:1], 2, sampling, job.settings.augmentation)
 
 
-@pytest.mark.parametrize(("trained", "frames"), [("head", 20), ("motion", 3)])
-def test_the_cache_gives_what_the_frames_give(records, tmp_path, trained, frames):
-    model = tiny_model("augmentation.flip = True")
-    views = Takes(records.description, model.settings).cached(list(records.clips)[:1])
-    takes = [replace(view, start=20 - frames) for view in views]
-    feed = cached_feed(records, model, tmp_path, takes, [trained], trained != "head")
-    assert ("frames" in feed.entries) == (trained != "head")
-    cached = model.analyze(first_batch(feed, takes, frames))
-    fresh = model.analyze(first_batch(plain_feed(records, model), takes, frames))
-    for name in PARTS:
-        np.testing.assert_allclose(cached[name], fresh[name], rtol=0.01, atol=0.005)
+def features(job, feed, frames=20):
+    found = job.model.encode(first_batch(feed, frames, start=20 - frames)["views"][0])
+    return np.concatenate([found[name] for name in FEATURES], axis=-1, dtype="float32")
 
 
-def test_other_weights_get_another_cache_and_a_full_disk_is_refused(records, tmp_path, monkeypatch):
-    model = tiny_model()
-    takes = Takes(records.description, model.settings).evaluation(list(records.clips)[:1])
-    cached_feed(records, model, tmp_path, takes, ["head"], False)
-    randomize(model.extractor.attention)
-    cached_feed(records, model, tmp_path, takes, ["head"], False)
-    assert sorted(path.name[:4] for path in tmp_path.iterdir()) == ["maps", "vect", "vect"]
-    randomize(model.extractor.backbone, scale=0.05)
+def assert_close(found, expected):
+    assert np.linalg.norm(found - expected) < 0.02 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize(
+    ("trained", "frames", "bindings"), [("head", 20, ()), ("motion", 3, ()), ("head", 20, POOLED)]
+)
+def test_the_cache_gives_what_the_frames_give(space, trained, frames, bindings):
+    job = tiny_job(space, *bindings)
+    feed = cheapest_feed(job, two_versions(job), [trained])
+    assert not any(feed.decoded)
+    assert_close(features(job, feed, frames), features(job, plain_feed(job, feed.versions), frames))
+
+
+def test_features_come_from_memory_only_within_the_budget(space, monkeypatch):
+    job = tiny_job(space)
+    held, too_large = (cheapest_feed(job, two_versions(job)) for _ in range(2))
+    expected = features(job, held)
+    monkeypatch.setattr(pipeline, "MEMORY_BUDGET_BYTES", 1000)
+    np.testing.assert_array_equal(features(job, too_large), expected)
+    shutil.rmtree(space.cache)
+    np.testing.assert_array_equal(features(job, held), expected)
+    with pytest.raises(Exception, match="No such file"):
+        features(job, too_large)
+
+
+def test_each_stage_decodes_only_what_it_reads(space):
+    job = tiny_job(space, "training.cached_clips = 0")
+    decoded = [stage_feeds(job, stage)[0].decoded for stage in job.settings.stages.values()]
+    both = [["frames", "reference_masks"]]
+    assert decoded == [both, [["frames"]], [["frames"]], both]
+
+
+def test_a_pool_serves_the_head_alone_and_stores_no_maps(space):
+    job = tiny_job(space, *POOLED)
+    vars(job)["clips"] = replace(
+        job.clips, train=job.clips.train[:2], validation=job.clips.validation[:1]
+    )
+    feeds = {name: stage_feeds(job, stage)[0] for name, stage in job.settings.stages.items()}
+    assert [name for name, feed in feeds.items() if feed.caches] == ["interaction"]
+    [folder] = space.cache.iterdir()
+    assert len(list(folder.iterdir())) == 2 * 3 + 1
+
+
+def test_a_damaged_cache_file_is_made_again(space):
+    job = tiny_job(space)
+    expected = features(job, cheapest_feed(job, two_versions(job)))
+    for number, path in enumerate(sorted(space.cache.glob("*/*"))):
+        content = path.read_bytes()
+        path.write_bytes(content[:99] if number % 2 else bytes(99) + content[99:])
+    later = replace(job, workspace=workspace(space.records, space.run))
+    np.testing.assert_array_equal(features(job, cheapest_feed(later, two_versions(job))), expected)
+
+
+def test_other_weights_get_another_cache_and_a_full_disk_is_refused(space, monkeypatch):
+    job = tiny_job(space, "finetune_stage.trains = ('backbone', 'head')")
+    versions = evaluated_versions(job, job.clips.train[:1])
+    cheapest_feed(job, versions)
+    randomize(job.model.encoder.attention)
+    cheapest_feed(job, versions)
+    assert sorted(path.name[:4] for path in space.cache.iterdir()) == ["feat", "feat", "maps"]
+    randomize(job.model.backbone, scale=0.05)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     with pytest.raises(UserError, match=r"needs 0\.5 GB.*CACHE="):
-        cached_feed(records, model, tmp_path, takes, ["head"], False)
+        cheapest_feed(job, versions)
 
 
 def test_the_head_standardises_the_training_clips(space):
-    job = Job(space, tiny_model("training.cached_clips = 0"), "1", 0, "job")
+    job = tiny_job(space, "training.cached_clips = 0")
     calibrate_head(job)
-    batch = first_batch(plain_feed(space.records, job.model), job.takes.evaluation(job.clips.train))
-    values = job.model.head.standardizers["local_motion"](job.model.analyze(batch).local_motion)
+    [view] = first_batch(plain_feed(job, evaluated_versions(job, job.clips.train)))["views"]
+    values = job.model.head.standardizers["local_motion"](job.model.encode(view)["local_motion"])
     np.testing.assert_allclose(np.mean(values, axis=(0, 1)), 0, atol=1e-3)
     assert 0.9 < np.std(values, axis=(0, 1)).max() < 1
 
 
 def test_balanced_classes_weigh_the_same_in_all(space):
-    job = Job(space, tiny_model("classification.balance_classes = True"), "1", 0, "job")
+    job = tiny_job(space, "classification.balance_classes = True")
     by_label = [[c.id for c in space.records.description.clips if c.label == n] for n in (0, 1)]
     vars(job)["clips"] = replace(job.clips, train=(*by_label[0][:3], by_label[1][0]))
     assert job.class_weights[:2] == pytest.approx([2 / 3, 2])

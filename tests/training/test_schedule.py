@@ -1,12 +1,14 @@
 import pytest
 
 from drm_tf.runs.results import Score, StageResult, Validation
-from drm_tf.settings import Schedule
-from drm_tf.training import schedule
+from drm_tf.settings import ScheduleSettings
+from drm_tf.training import checkpoint
 from drm_tf.training.stages import stage_keys, verdict
 from tests.tiny import tiny_settings
 
-PLATEAU = Schedule(plateau_patience=2, plateau_factor=0.5, stop_patience=4, cosine_decay=False)
+PLATEAU = ScheduleSettings(
+    plateau_patience=2, plateau_factor=0.5, stop_patience=4, cosine_decay=False
+)
 
 
 def history(*values):
@@ -15,18 +17,18 @@ def history(*values):
 
 def test_the_rate_falls_at_each_plateau_and_stays_down():
     scores = history(1, 2, 2, 1, 3, 1, 1, 1, 1)
-    factors = [schedule.rate_factor(scores[:n], 0.5, PLATEAU) for n in range(1, 10)]
+    factors = [checkpoint.rate_factor(scores[:n], 0.5, PLATEAU) for n in range(1, 10)]
     assert factors == [1, 1, 1, 0.5, 0.5, 0.5, 0.25, 0.25, 0.125]
-    assert [schedule.should_stop(scores[:n], PLATEAU) for n in (8, 9)] == [False, True]
+    assert [checkpoint.should_stop(scores[:n], PLATEAU) for n in (8, 9)] == [False, True]
 
 
 def test_cosine_decay_halves_the_rate_halfway():
-    assert schedule.rate_factor([], 0.5, Schedule(2, 0.5, 4, True)) == pytest.approx(0.5)
+    assert checkpoint.rate_factor([], 0.5, ScheduleSettings(2, 0.5, 4, True)) == pytest.approx(0.5)
 
 
 def test_validation_comes_before_the_first_step_and_after_the_last():
-    assert schedule.validation_steps(10, 3) == [0, 3, 7, 10]
-    assert schedule.validation_steps(1, 20) == [0, 1]
+    assert checkpoint.validation_steps(10, 3) == [0, 3, 7, 10]
+    assert checkpoint.validation_steps(1, 20) == [0, 1]
 
 
 @pytest.mark.parametrize(("best", "loud"), [(0.5, True), (0.6, False)])

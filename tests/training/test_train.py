@@ -1,25 +1,29 @@
+import re
 import shutil
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+import drm_tf
 from drm_tf import files
+from drm_tf.config import Recipe
+from drm_tf.data.pipeline import Feed
 from drm_tf.errors import UserError
-from drm_tf.models.model import build_model
+from drm_tf.models.building import build_model
 from drm_tf.models.objective import TERMS
 from drm_tf.runs import weights
-from drm_tf.runs.loading import load_model
-from drm_tf.runs.run import Run
 from drm_tf.training import devices
-from drm_tf.training.job import Job
+from drm_tf.training.feed import evaluated_versions, plain_feed
 from drm_tf.training.loop import StageLoop
 from drm_tf.training.stages import train_stages
 from drm_tf.training.steps import Trainer
-from drm_tf.training.train import initial_model, train
+from drm_tf.training.train import train
 from drm_tf.training.warm_start import WarmStart
-from tests.tiny import tiny_settings, workspace
+from tests.tiny import ROOT, first_batch, tiny_job, tiny_recipe, tiny_settings, workspace
 
 
 def contents(folder):
@@ -31,11 +35,45 @@ def test_a_finished_run_is_left_as_it_is_and_opens_after_a_move(records, tiny_ru
     moved = tmp_path / "moved [1]"
     shutil.copytree(tiny_run.folder, moved, ignore=shutil.ignore_patterns("cache"))
     before = contents(moved)
-    assert train(workspace(records, moved), tiny_settings(), "1") == [tiny_run.result("1")]
+    assert train(workspace(records, moved), tiny_recipe(), "1") == [tiny_run.result("1")]
     assert contents(moved) == before
-    stored = weights.load(tiny_run.model_file("1"))
-    np.testing.assert_equal(weights.snapshot(load_model(Run(moved)).variables()), stored)
-    assert len(stored) == len(load_model(tiny_run).variables())
+    assert train(workspace(records, moved), Recipe(), "1") == [tiny_run.result("1")]
+
+
+def test_load_model_gives_the_keras_model_that_was_scored(tiny_run, space, capsys):
+    model, job = drm_tf.load_model(tiny_run.folder, fold=1), tiny_job(space)
+    [view] = first_batch(plain_feed(job, evaluated_versions(job, job.clips.test)))["views"]
+    scored = [each.probabilities for each in tiny_run.result("1").predictions]
+    np.testing.assert_allclose(
+        softmax(model.predict(view["frames"], verbose=0), 1), scored, atol=0.003
+    )
+    model.summary()
+    assert re.search(
+        r"(?s)ResNet.*LearnedEncoder.*InteractiveHead.*Total params", capsys.readouterr().out
+    )
+
+
+def test_a_frozen_backbone_is_stored_once_for_all_folds(tiny_run):
+    in_fold = {name.split("/")[0] for name in weights.load(tiny_run.model_file("1"))}
+    in_run = {name.split("/")[0] for name in weights.load(tiny_run.folder / "backbone.safetensors")}
+    assert (in_fold, in_run) == ({"attention", "motion", "head"}, {"backbone"})
+
+
+def test_the_docs_own_backbone_and_head_train_and_load(space, tmp_path, monkeypatch):
+    page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
+    (tmp_path / "my_parts.py").write_text(
+        "\n".join(re.findall(r"```python\n(.*?)```", page, re.S)[:2])
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    [bindings] = re.findall(r"```gin\n(.*?)```", page, re.S)
+    stages = "training.stages = ('attention', 'interaction')"
+    [result] = train(space, tiny_recipe(bindings, stages), "1")
+    model, job = drm_tf.load_model(space.run), tiny_job(space)
+    assert type(model.backbone).__module__ == type(model.head).__module__ == "my_parts"
+    [view] = first_batch(plain_feed(job, evaluated_versions(job, job.clips.test)))["views"]
+    scored = [each.probabilities for each in result.predictions]
+    np.testing.assert_allclose(softmax(model(view["frames"]), 1), scored, atol=0.003)
+    del sys.modules["my_parts"]
 
 
 def test_fine_tuning_never_hands_back_a_model_that_validates_worse(tiny_run):
@@ -57,31 +95,31 @@ def test_tensorboard_gets_every_term_score_and_picture(tiny_run):
 def test_other_settings_seeds_and_records_are_refused_by_name(records, tiny_run, monkeypatch):
     space = workspace(records, tiny_run.folder)
     with pytest.raises(UserError, match=r"(?s)head.units was 8, is 16.*seed was 0, is 3.*RUN="):
-        train(space, tiny_settings("head.units = 16"), seed=3)
+        train(space, tiny_recipe("head.units = 16"), seed=3)
     other = replace(records.description, folds=records.description.folds[::-1])
     monkeypatch.setattr(records, "description", other)
     with pytest.raises(UserError, match="records' fingerprint"):
-        train(space, tiny_settings())
+        train(space, tiny_recipe())
 
 
 def test_a_run_goes_on_with_fewer_clips_per_pass(tiny_run, space, monkeypatch):
     shutil.copytree(tiny_run.folder, space.run, ignore=shutil.ignore_patterns("folds"))
     monkeypatch.setattr(StageLoop, "run", lambda loop: pytest.fail("trained again"))
-    (result,) = train(space, tiny_settings("motion_stage.clips_per_pass = 1"), "1")
+    (result,) = train(space, tiny_recipe("motion_stage.clips_per_pass = 1"), "1")
     assert result.stages == tiny_run.result("1").stages
 
 
 def test_a_run_in_use_and_a_strangers_folder_are_refused(space, tmp_path):
     with files.own_folder(space.run, "run"), pytest.raises(UserError, match=r"in use.*RUN="):
-        train(space, tiny_settings())
+        train(space, tiny_recipe())
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(UserError, match="left alone"):
-        train(replace(space, run=tmp_path), tiny_settings())
+        train(replace(space, run=tmp_path), tiny_recipe())
 
 
 def test_missing_weights_stop_the_run_before_it_fixes_its_settings(space):
     with pytest.raises(UserError, match=r"nowhere\.safetensors"):
-        train(space, tiny_settings("backbone.weights = 'nowhere.safetensors'"))
+        train(space, tiny_recipe("backbone.weights = 'nowhere.safetensors'"))
     assert not (space.run / "run.json").exists()
 
 
@@ -93,28 +131,41 @@ def test_a_non_finite_loss_is_named_and_the_last_checkpoint_kept(space, monkeypa
 
     monkeypatch.setattr(Trainer, "apply", spoil_the_fourth)
     with pytest.raises(UserError, match="the segmentation loss is not finite at step 4"):
-        train(space, tiny_settings("training.cached_clips = 0"), "1")
+        train(space, tiny_recipe("training.cached_clips = 0"), "1")
     kept = weights.load(next(space.run.glob("stages/attention-*/checkpoint.safetensors")))
     assert kept["optimizer/0"] == 3
     assert all(np.isfinite(array).all() for array in kept.values())
 
 
+def test_a_damaged_checkpoints_remedy_works(space):
+    job, path = tiny_job(space, "training.cached_clips = 0"), space.run / "checkpoint"
+    loop = StageLoop(job, "attention", job.settings.attention_stage, path)
+    path.write_bytes(b"damaged")
+    with pytest.raises(UserError, match=r"checkpoint is damaged.*Delete it and rerun"):
+        loop.run()
+    path.unlink()
+    assert loop.run().history[-1].step == 6
+
+
 def test_a_stage_that_only_gets_worse_hands_back_its_first_weights(space, monkeypatch):
     real = Trainer.apply
     monkeypatch.setattr(Trainer, "apply", lambda self, gradients, rate: real(self, gradients, -0.1))
-    settings = tiny_settings("training.cached_clips = 0", "schedule.stop_patience = 1")
-    job = Job(space, initial_model(space, settings, "1", 0), "1", 0, "job")
-    before = weights.digest(job.model.variables())
-    progress = StageLoop(job, "motion", settings.motion_stage, space.run / "checkpoint").run()
+    job = tiny_job(space, "training.cached_clips = 0", "schedule.stop_patience = 1")
+    before = weights.digest(job.model.weights)
+    progress = StageLoop(job, "motion", job.settings.motion_stage, space.run / "checkpoint").run()
     assert [point.step for point in progress.history] == [0, 3]
-    assert weights.digest(job.model.variables()) == before
+    assert weights.digest(job.model.weights) == before
 
 
 def test_no_stage_reads_a_test_clip(space, monkeypatch):
-    read, real = set(), space.records.read
-    monkeypatch.setattr(space.records, "read", lambda clip: read.add(clip) or real(clip))
-    settings = tiny_settings(variant="lrcn")
-    job = Job(space, initial_model(space, settings, "2", 0), "2", 0, "job")
+    read, real = set(), Feed.batches
+
+    def batches(feed, *arguments):
+        read.update(version.clip for version in feed.versions)
+        return real(feed, *arguments)
+
+    monkeypatch.setattr(Feed, "batches", batches)
+    job = tiny_job(space, variant="lrcn", fold="2")
     train_stages(job)
     assert read == {*job.clips.train, *job.clips.validation}
 
@@ -122,7 +173,7 @@ def test_no_stage_reads_a_test_clip(space, monkeypatch):
 def test_a_warm_start_takes_all_but_the_classifier_for_new_classes(tiny_run):
     model = build_model(tiny_settings(), classes=2, seed=5)
     WarmStart.open(tiny_run.folder / "folds/1").load_into(model, ("yes", "no"))
-    stored, loaded = weights.load(tiny_run.model_file("1")), weights.snapshot(model.variables())
+    stored, loaded = weights.fold_arrays(tiny_run, "1"), weights.snapshot(model.named_weights())
     fresh = {path for path in stored if not np.array_equal(stored[path], loaded[path])}
     assert fresh == {"head/classifier/kernel", "head/classifier/bias"}
 
@@ -130,15 +181,22 @@ def test_a_warm_start_takes_all_but_the_classifier_for_new_classes(tiny_run):
 def test_a_warm_start_that_saw_the_test_clips_is_refused(space, tiny_run):
     WarmStart.open(tiny_run.folder).refuse_leak(space.records, "1")
     with pytest.raises(UserError, match="trained on 9 of fold 2's test clips"):
-        train(space, tiny_settings(), "2", start_from=tiny_run.folder)
+        train(space, tiny_recipe(), "2", start_from=tiny_run.folder)
 
 
 def test_a_card_that_tensorflow_cannot_see_stops_training(tmp_path, monkeypatch):
-    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: A card'\n")
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 16384\n")
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr(devices.tf.config, "get_visible_devices", lambda kind: [])
-    with pytest.raises(UserError, match="DEVICE=cpu"):
+    with pytest.raises(UserError, match=r"(?is)TensorFlow says:.*cuda.*DEVICE=cpu"):
         devices.choose_devices()
     assert str(devices.choose_devices(cpu_accepted=True)) == "one CPU"
+
+
+def test_insisting_on_a_gpu_fails_without_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(devices.tf.config, "get_visible_devices", lambda kind: [])
+    with pytest.raises(UserError, match=r"There is no GPU.*DEVICE=cpu"):
+        devices.choose_devices("gpu")

@@ -2,11 +2,9 @@ import huggingface_hub
 import numpy as np
 import pytest
 
+from drm_tf.backbones.resnet import TIMM_RESNET18, ResNet
 from drm_tf.errors import UserError
 from drm_tf.layers.maps import any_map
-from drm_tf.models.backbone import ARCHITECTURES, ResNet, normalize_frames
-from drm_tf.models.pretrained import load_pretrained
-from drm_tf.settings import Backbone
 
 # From timm 1.0.32 on PyTorch 2.13, with features_only=True. For each stride: the map's mean, and
 # the largest channel of its first and of its last cell, where a wrong padding shows.
@@ -29,16 +27,16 @@ TIMM = {
 
 
 def load(architecture, weights="imagenet"):
-    resnet = ResNet(ARCHITECTURES[architecture])
+    resnet = ResNet(architecture)
     resnet.build(any_map(3))
-    load_pretrained(resnet, Backbone(architecture, weights))
+    resnet.load_pretrained(weights)
     return resnet
 
 
 def maps_of_a_pattern(resnet):
     y, x, channel = np.ogrid[:64, :96, :3]
     image = (7 * x + 11 * y + 53 * channel + x * y) % 256
-    return [each.numpy()[0] for each in resnet(normalize_frames(image[None])).values()]
+    return [each.numpy()[0] for each in resnet(image[None]).values()]
 
 
 @pytest.mark.parametrize("architecture", TIMM)
@@ -49,18 +47,17 @@ def test_it_gives_timms_values(architecture):
 
 
 def test_a_local_file_serves_only_its_own_architecture():
-    file = huggingface_hub.hf_hub_download(ARCHITECTURES["resnet18"].hub_name, "model.safetensors")
+    file = str(TIMM_RESNET18.download())
     deepest = maps_of_a_pattern(load("resnet18", file))[-1]
     assert deepest.mean() == pytest.approx(TIMM["resnet18"][-1][0], rel=1e-3)
-    with pytest.raises(UserError, match="not a safetensors file of timm's resnet50"):
+    with pytest.raises(UserError, match="not a safetensors file of timm/resnet50"):
         load("resnet50", file)
 
 
 def test_weights_that_cannot_be_had_stop_the_run(monkeypatch):
-    def offline(*arguments):
+    def offline(*arguments, **options):
         raise ConnectionError("no network")
 
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *arguments: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     with pytest.raises(UserError, match=r"Could not download .*no network.*backbone\.weights"):
         load("resnet18")

@@ -1,0 +1,6 @@
+"""Backbones turn images into feature maps. Subclass `Backbone` to add one."""
+
+from drm_tf.backbones.base import Backbone
+from drm_tf.backbones.resnet import ResNet
+
+__all__ = ["Backbone", "ResNet"]
