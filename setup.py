@@ -18,6 +18,7 @@ setup(
     install_requires=[
         "absl-py>=2.1,<3",
         "av>=18.1,<19",
+        "charset-normalizer>=3.4,<4",
         "filelock>=3.13,<5",
         "gin-config>=0.5,<0.6",
         "huggingface_hub>=1,<3",
@@ -28,6 +29,7 @@ setup(
         "natsort>=8,<9",
         "numpy>=2,<3",
         "opencv-python-headless>=5.1,<6",
+        "openpyxl>=3.1,<4",
         "pillow>=11,<14",
         "safetensors>=0.5,<1",
         "scikit-learn>=1.6,<2",

@@ -8,10 +8,10 @@ from pathlib import Path
 from natsort import natsorted
 
 from data_prep import folds, leaks
-from data_prep.clips import Clip, Footage, Problem, Request, Source, refuse
+from data_prep.clips import Clip, Footage, Problem, Request, Source, refuse, some
 from data_prep.extraction import Extractor, Summary
 from data_prep.masks import choose_masks
-from data_prep.shards import remove_other_shards, write_shards
+from data_prep.shards import keep_earlier_records, remove_other_shards, write_shards
 from data_prep.sources import read_source
 from data_prep.workers import failed_clips
 from drm_tf import files
@@ -31,6 +31,7 @@ def build(
     builtin_masks: bool = False,
     segmenter: Path | None = None,
     skip_bad: bool = False,
+    distinct: Sequence[Sequence[str]] = (),
 ) -> Description:
     """Writes records to `out`. Earlier ones there stay whole until these are.
 
@@ -38,18 +39,22 @@ def build(
         builtin_masks: Use the built-in segmenter even where it isn't the default.
         segmenter: Its model file, if it shouldn't be downloaded.
         skip_bad: Leave out, and list, what would otherwise stop the build.
+        distinct: Pairs of clip ids that are different footage, however alike they look.
     """
+    official = request.dataset != "custom"
     with files.own_folder(out, "records"):
         source = read_source(request, out)
         masks = choose_masks(request, builtin_masks, segmenter)
         extractor = Extractor(out / UNFINISHED, sampling, masks)
-        clips, summaries, problems = _usable_clips(source, extractor)
+        clips, summaries, problems = _usable_clips(source, extractor, official)
         if not skip_bad or not clips:
             refuse(problems)
 
         classes = _classes(source, clips)
-        test_folds, final = folds.split(clips, source.plan, request.seed)
-        leaks.refuse_shared_frames(clips, summaries, test_folds)
+        twins = leaks.find_twins(clips, summaries, distinct)
+        test_folds, final = folds.split(leaks.with_twins(clips, twins), source.plan, request.seed)
+        notes = [*source.notes, *leaks.check_split(twins, test_folds, official)]
+        notes += [f"{one} and {other} were declared distinct." for one, other in distinct]
         shares_groups = leaks.shares_groups(clips, test_folds)
 
         shards, places = write_shards(clips, classes, extractor, out)
@@ -72,8 +77,9 @@ def build(
             background=source.background if source.background in classes else None,
             relation_classes=source.relation_classes,
             skipped=tuple(map(str, problems)),
-            notes=source.notes + _caveats(clips, test_folds, shares_groups),
+            notes=(*notes, *_caveats(clips, summaries, test_folds, shares_groups)),
         )
+        keep_earlier_records(out, description)
         files.write_json(out / FILE_NAME, description)
         remove_other_shards(out, shards)
         shutil.rmtree(out / UNFINISHED)
@@ -81,7 +87,7 @@ def build(
 
 
 def _usable_clips(
-    source: Source, extractor: Extractor
+    source: Source, extractor: Extractor, official: bool
 ) -> tuple[list[Clip], dict[Footage, Summary], list[Problem]]:
     """Extracts every clip, and sets aside those with something wrong."""
     summaries, failures = extractor.run(
@@ -90,7 +96,9 @@ def _usable_clips(
     )
     problems = failed_clips(source.clips, failures)
     readable = [clip for clip in source.clips if clip.id not in problems]
-    problems |= _unequal_views(readable, summaries) | leaks.copies(readable, summaries)
+    problems |= _unequal_views(readable, summaries)
+    if not official:  # A benchmark is what it is.
+        problems |= leaks.copies(readable, summaries)
     clips = [clip for clip in readable if clip.id not in problems]
     return clips, summaries, natsorted([*source.problems, *problems.values()], key=str)
 
@@ -128,6 +136,8 @@ def _entry(
         id=clip.id,
         label=classes.index(clip.label),
         group=clip.group,
+        recording=clip.view.name,
+        start=summary.start,
         frames=summary.frames,
         seconds=summary.seconds,
         digest=summary.digest,
@@ -139,9 +149,20 @@ def _entry(
 
 
 def _caveats(
-    clips: Sequence[Clip], test_folds: Sequence[Fold], shares_groups: bool
+    clips: Sequence[Clip],
+    summaries: Mapping[Footage, Summary],
+    test_folds: Sequence[Fold],
+    shares_groups: bool,
 ) -> tuple[str, ...]:
     notes = []
+    losses = [
+        f"{clip.origin} lost {summaries[view].lost}"
+        for clip in clips
+        for view in clip.views
+        if summaries[view].lost
+    ]
+    if losses:
+        notes.append(f"{len(losses)} clip(s) are slightly damaged: {some(losses, '; ')}.")
     if shares_groups:
         notes.append("The given split tests on subjects or recordings that it also trains on.")
     label = {clip.id: clip.label for clip in clips}

@@ -1,8 +1,10 @@
 """`drm-prep`: flags in, one library call, text out. Heavy imports wait for a command."""
 
 import argparse
+import errno
 import json
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -26,6 +28,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     build = commands.add_parser("build", help="write TFRecords of frames and masks")
     _add_source_flags(build)
     build.add_argument("--segmenter", type=Path, metavar="FILE", help="the built-in model, offline")
+    build.add_argument(
+        "--distinct",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar="ID",
+        help="two clips that look like copies, and are not (can be repeated)",
+    )
     build.set_defaults(command=_build)
 
     frames = commands.add_parser("frames", help="export the frames that need JPPNet's masks")
@@ -45,8 +55,15 @@ def main(argv: Sequence[str] | None = None) -> None:
 def _add_source_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--dataset", required=True, choices=DATASETS, help="`custom` is your own clips")
-    add("--source", type=Path, metavar="PATH", help="the clips' folder, or a CSV")
+    add("--source", type=Path, metavar="PATH", help="the clips' folder, or a list as CSV or .xlsx")
     add("--out", type=Path, metavar="DIR", required=True, help="the folder to write")
+    add(
+        "--columns",
+        action="append",
+        default=[],
+        metavar="ROLE=NAME,...",
+        help="what a list's columns hold, as in label=verb",
+    )
     add("--masks", metavar=f"DIR|{BUILTIN}", help="label maps from JPPNet or SCHP")
     add("--lists", type=Path, metavar="DIR", help="the authors' labels and splits")
     add("--samplings", type=_whole(1, 64), default=4, metavar="K", help="of 20 frames (default 4)")
@@ -88,6 +105,7 @@ def _build(flags: argparse.Namespace) -> None:
         builtin_masks=flags.masks == BUILTIN,
         segmenter=flags.segmenter,
         skip_bad=flags.skip_bad,
+        distinct=flags.distinct,
     )
     print(f"Wrote {flags.out}: {summary(description)}")
 
@@ -121,5 +139,11 @@ def _inspect(flags: argparse.Namespace) -> None:
     else:
         print(f"{summary(records.description)}\n\n{class_counts(records.description)}")
     sheet = flags.sheet or flags.records / CONTACT_SHEET
-    write_contact_sheet(records, sheet)
+    try:
+        write_contact_sheet(records, sheet)
+    except OSError as error:
+        if flags.sheet or error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+        sheet = Path(tempfile.mkdtemp(prefix="drm-")) / CONTACT_SHEET
+        write_contact_sheet(records, sheet)
     print(f"Wrote the contact sheet to {sheet}", file=sys.stderr)

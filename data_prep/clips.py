@@ -1,6 +1,8 @@
 """What every reader makes of its data set: labelled clips, and a plan for splitting them."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +11,13 @@ from drm_tf.data.video import Span
 from drm_tf.errors import UserError
 
 MAX_CLIPS = 100_000
+MAX_NAMED = 8
+# GX010042 then GX020042, or on older cameras GOPR0042 then GP010042.
+GOPRO_CHAPTER = re.compile(
+    r"(?P<folder>(.*/)?)((?P<first>GOPR)|(?P<series>G[HXSP])(?P<chapter>\d\d))(?P<number>\d{4})"
+    r"(\.\w+)?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,7 @@ class Request:
     masks: Path | None = None
     second_view: bool = False
     background: bool = False
+    columns: Sequence[str] = ()
     seed: int = 0
     folds: int | None = None
     subjects: int | None = None
@@ -56,6 +66,7 @@ class Clip:
     Attributes:
         group: Its subject, or failing that its recording.
         origin: The file or row that it came from, for messages.
+        twins: The ids of the clips that share footage with it, once that is known.
     """
 
     id: str
@@ -64,10 +75,23 @@ class Clip:
     origin: str
     view: Footage
     second_view: Footage | None = None
+    twins: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def views(self) -> tuple[Footage, ...]:
         return (self.view, self.second_view) if self.second_view else (self.view,)
+
+    def repeating(self, other: "Clip") -> "Problem":
+        """What is wrong with this clip, given that it is `other` over again."""
+        if self.label == other.label:
+            cause = f"It is the same clip as {other.origin}, and would count twice. Remove one."
+        else:
+            same = "span" if self.view.path == other.view.path else "piece of footage"
+            cause = (
+                f"One {same} has two labels: {self.label!r} here, and {other.label!r} in "
+                f"{other.origin}. A clip takes one label, so keep one, or make a class for both."
+            )
+        return Problem(self.origin, cause)
 
 
 @dataclass(frozen=True)
@@ -104,6 +128,23 @@ class Source:
     notes: tuple[str, ...] = ()
 
 
+def whole_recordings(names: Iterable[str]) -> dict[str, str]:
+    """For each file's name, that of its recording. A GoPro splits one into chapters."""
+    whole = {name: name for name in names}
+    chapters = defaultdict(list)
+    for name in sorted(whole):
+        if match := GOPRO_CHAPTER.fullmatch(name):
+            series = "GP" if match["first"] else match["series"].upper()
+            chapters[series, match["number"]].append((match["folder"], match["chapter"], name))
+    for files in chapters.values():
+        # Chapters get sorted into class folders. But one that comes twice is another camera's.
+        by_folder = len({chapter for _, chapter, _ in files}) < len(files)
+        first: dict[str, str] = {}
+        for folder, _, name in files:
+            whole[name] = first.setdefault(folder if by_folder else "", name)
+    return whole
+
+
 def refuse(problems: Sequence[Problem]) -> None:
     """Stops with every problem at once, if there are any."""
     if problems:
@@ -112,6 +153,12 @@ def refuse(problems: Sequence[Problem]) -> None:
             f"Found {len(problems)} problem(s):{listing}\n"
             "Put them right and rerun, or leave them out with --skip-bad (FLAGS=--skip-bad)."
         )
+
+
+def some(names: Sequence[str], separator: str = ", ") -> str:
+    """The first few names, and how many more there are."""
+    rest = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
+    return separator.join(names[:MAX_NAMED]) + rest
 
 
 def check_count(count: int, place: Path) -> None:

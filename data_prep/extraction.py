@@ -1,5 +1,6 @@
 """Turning footage into encoded frames and masks, kept on disk so that a rerun can go on."""
 
+import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,19 +15,31 @@ from data_prep.stamps import stamp
 from data_prep.workers import for_each_sample
 from drm_tf import files
 from drm_tf.data.description import FORMAT_VERSION
+from drm_tf.data.footage import fingerprint
 from drm_tf.data.sampling import Sampling
 from drm_tf.data.storage import encode_frame, to_stored_size
 from drm_tf.data.video import Sample
 
+CHECKSUM_BYTES = 4
+
 
 @dataclass(frozen=True)
 class Summary:
-    """What is small enough to hold in memory for every clip. `first` is a frame number."""
+    """What is small enough to hold in memory for every clip.
 
-    first: int
+    Attributes:
+        start: The second at which its first frame comes.
+        last: The second at which its last frame comes.
+        lost: The few frames that it has lost, in words, or nothing.
+    """
+
+    start: float
+    last: float
     frames: int
     seconds: float
     digest: str
+    fingerprint: bytes
+    lost: str
     empty_masks: float
 
 
@@ -61,30 +74,51 @@ class Extractor:
 
         def save(view: Footage, sample: Sample) -> None:
             masks = self._masks.of(view, sample.pictures) if keys[view] else []
-            files.write_bytes(self._files[view], msgspec.msgpack.encode(_encode(sample, masks)))
+            encoded = msgspec.msgpack.encode(_encode(sample, self._sampling, masks))
+            files.write_bytes(self._files[view], encoded + _checksum(encoded))
+            summaries[view] = msgspec.msgpack.decode(encoded, type=Summary)
 
-        unfinished = [view for view in keys if not self._files[view].exists()]
-        failures = for_each_sample(unfinished, self._sampling, to_stored_size, save)
         summaries = {
-            view: msgspec.msgpack.decode(self._files[view].read_bytes(), type=Summary)
+            view: msgspec.msgpack.decode(encoded, type=Summary)
             for view in keys
-            if view not in failures
+            if (encoded := self._intact(view))
         }
+        unfinished = [view for view in keys if view not in summaries]
+        failures = for_each_sample(unfinished, self._sampling, to_stored_size, save)
         return summaries, failures
 
     def load(self, view: Footage) -> Extract:
-        return msgspec.msgpack.decode(self._files[view].read_bytes(), type=Extract)
+        return msgspec.msgpack.decode(
+            self._files[view].read_bytes()[:-CHECKSUM_BYTES], type=Extract
+        )
+
+    def _intact(self, view: Footage) -> bytes | None:
+        """What an earlier run extracted, unless that is missing or damaged."""
+        if not self._files[view].exists():
+            return None
+        stored = self._files[view].read_bytes()
+        encoded = stored[:-CHECKSUM_BYTES]
+        return encoded if stored[-CHECKSUM_BYTES:] == _checksum(encoded) else None
 
 
-def _encode(sample: Sample, masks: list[np.ndarray]) -> Extract:
+def _checksum(encoded: bytes) -> bytes:
+    return zlib.crc32(encoded).to_bytes(CHECKSUM_BYTES)
+
+
+def _encode(sample: Sample, sampling: Sampling, masks: list[np.ndarray]) -> Extract:
+    images = [encode_frame(picture.image).numpy() for picture in sample.pictures]
+    seconds = round(sample.seconds, 3)
     return Extract(
-        first=sample.first,
+        start=round(sample.edges[0], 6),
+        last=round(sample.edges[-2], 6),
         frames=sample.length,
-        seconds=round(sample.seconds, 3),
+        seconds=seconds,
         digest=sample.digest,
+        fingerprint=fingerprint(images, sample.samplings, sampling, sample.length, seconds),
+        lost=", and ".join(map(str, sample.gaps)),
         empty_masks=sum(not mask.any() for mask in masks) / len(sample.pictures),
         numbers=[picture.number for picture in sample.pictures],
         samplings=sample.samplings.tolist(),
-        images=[encode_frame(picture.image).numpy() for picture in sample.pictures],
+        images=images,
         masks=[cv2.imencode(".png", mask.astype(np.uint8) * 255)[1].tobytes() for mask in masks],
     )

@@ -1,15 +1,16 @@
-"""Seeded splits that are stratified by class and keep each group on one side."""
+"""Seeded splits that are stratified by class and keep groups, and twins, on one side."""
 
+import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
-from operator import attrgetter
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 from sklearn.model_selection import StratifiedGroupKFold
 
-from data_prep.clips import Clip, Plan
+from data_prep.clips import Clip, Plan, whole_recordings
 from drm_tf.data.description import Fold
 from drm_tf.errors import UserError
 
@@ -18,8 +19,8 @@ VALIDATION_SHARE = 0.15
 # With fewer, holding out a whole group would cost a quarter of the training clips or more.
 MIN_GROUPS_FOR_VALIDATION = 5
 
-Grouping = Callable[[Clip], str]
-BY_GROUP, BY_RECORDING, BY_CLIP = attrgetter("group"), attrgetter("view.name"), attrgetter("id")
+# Names what each clip belongs to.
+Grouping = Callable[[Sequence[Clip]], list[str]]
 
 
 def cross_validation(count: int | None, seed: int, default: int = DEFAULT_FOLDS) -> Plan:
@@ -27,8 +28,8 @@ def cross_validation(count: int | None, seed: int, default: int = DEFAULT_FOLDS)
 
     def plan(clips: Sequence[Clip]) -> list[Fold]:
         largest_class = max(Counter(clip.label for clip in clips).values())
-        wanted = count or max(2, min(default, _count(clips, BY_GROUP), largest_class))
-        return [_testing(part, clips) for part in _deal(clips, BY_GROUP, wanted, seed)]
+        wanted = count or max(2, min(default, _count(clips, _by_group), largest_class))
+        return [_testing(part, clips) for part in _deal(clips, _by_group, wanted, seed)]
 
     return plan
 
@@ -38,7 +39,7 @@ def random_halves(count: int | None, seed: int) -> Plan:
 
     def plan(clips: Sequence[Clip]) -> list[Fold]:
         seeds = np.random.default_rng(seed).integers(2**32, size=count or DEFAULT_FOLDS)
-        return [_testing(_deal(clips, BY_GROUP, 2, draw)[draw % 2], clips) for draw in seeds]
+        return [_testing(_deal(clips, _by_group, 2, draw)[draw % 2], clips) for draw in seeds]
 
     return plan
 
@@ -66,6 +67,22 @@ def listed(folds: Sequence[Fold]) -> Plan:
         return [Fold(kept(fold.train), kept(fold.validation), kept(fold.test)) for fold in folds]
 
     return plan
+
+
+def sided(sides: Mapping[str, str]) -> Plan:
+    """One fold, from whether each id is for `train`, `validation` or `test`."""
+    train, validation, test = (
+        tuple(id_ for id_, side in sides.items() if side == wanted)
+        for wanted in ("train", "validation", "test")
+    )
+    if validation and not test:
+        print(
+            "The split has no test side, so its validation clips are tested on, and others are "
+            "drawn from its training side.",
+            file=sys.stderr,
+        )
+        validation, test = (), validation
+    return listed([Fold(train, validation, test)])
 
 
 def split(clips: Sequence[Clip], plan: Plan, seed: int) -> tuple[tuple[Fold, ...], Fold]:
@@ -98,22 +115,39 @@ def _with_validation(fold: Fold, clips: Sequence[Clip], seed: int) -> Fold:
 
     groupings = [
         grouping
-        for grouping in (BY_GROUP, BY_RECORDING)
+        for grouping in (_by_group, _by_recording)
         if _count(side, grouping) >= MIN_GROUPS_FOR_VALIDATION
     ]
-    grouping = groupings[0] if groupings else BY_CLIP
+    grouping = groupings[0] if groupings else _by_clip
     parts = min(round(1 / VALIDATION_SHARE), _count(side, grouping))
+    if parts < 2:
+        return _end_of_chain(side, fold.test)
     held_out = _testing(min(_deal(side, grouping, parts, seed), key=cost), side)
     return Fold(held_out.train, held_out.test, fold.test)
 
 
+def _end_of_chain(side: Sequence[Clip], test: tuple[str, ...]) -> Fold:
+    """Where every clip overlaps the next, validates on the last few and drops their neighbours."""
+    ordered = sorted(side, key=lambda clip: clip.view.span)
+    held_out = ordered[-max(round(VALIDATION_SHARE * len(side)), 1) :]
+    spent = {id_ for clip in held_out for id_ in (clip.id, *clip.twins)}
+    train = tuple(clip.id for clip in side if clip.id not in spent)
+    if not train:
+        raise UserError(
+            f"All of a fold's training clips, such as {side[0].origin}, share footage, so none "
+            "can be held out for validation. Add clips of other footage."
+        )
+    return Fold(train, tuple(clip.id for clip in held_out), test)
+
+
 def _deal(clips: Sequence[Clip], grouping: Grouping, parts: int, seed: int) -> list[list[Clip]]:
     """Deals whole groups into parts that have about the same mix of classes."""
-    names, groups = np.unique([grouping(clip) for clip in clips], return_inverse=True)
+    names, groups = np.unique(_joined(clips, grouping), return_inverse=True)
     if len(names) < parts:
         raise UserError(
-            f"{parts} folds need {parts} subjects or recordings, and there are {len(names)}. Ask "
-            "for fewer folds, or add recordings, or give a CSV a `subject` or `fold` column."
+            f"{parts} folds need {parts} subjects or recordings, and there are {len(names)}, "
+            "counting as one those that share footage. Ask for fewer folds, or add recordings, or "
+            "give a CSV a `subject` or `fold` column."
         )
     # The splitter breaks ties by group number, so renumbering the groups is what the seed does.
     groups = np.random.default_rng(seed).permutation(len(names))[groups]
@@ -133,4 +167,28 @@ def _testing(part: Sequence[Clip], clips: Sequence[Clip]) -> Fold:
 
 
 def _count(clips: Sequence[Clip], grouping: Grouping) -> int:
-    return len({grouping(clip) for clip in clips})
+    return len(set(_joined(clips, grouping)))
+
+
+def _joined(clips: Sequence[Clip], grouping: Grouping) -> list[str]:
+    """Each clip's group, where groups that twins link count as the first of them."""
+    names = dict(zip((clip.id for clip in clips), grouping(clips), strict=True))
+    linked = DisjointSet(names.values())
+    for clip in clips:
+        for twin in filter(names.__contains__, clip.twins):
+            linked.merge(names[clip.id], names[twin])
+    first = {linked[name]: name for name in sorted(linked, reverse=True)}
+    return [first[linked[name]] for name in names.values()]
+
+
+def _by_group(clips: Sequence[Clip]) -> list[str]:
+    return [clip.group for clip in clips]
+
+
+def _by_recording(clips: Sequence[Clip]) -> list[str]:
+    whole = whole_recordings(clip.view.name for clip in clips)
+    return [whole[clip.view.name] for clip in clips]
+
+
+def _by_clip(clips: Sequence[Clip]) -> list[str]:
+    return [clip.id for clip in clips]

@@ -1,19 +1,18 @@
 """What to look at in a folder of records before training on it."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
+from data_prep.clips import some
 from drm_tf.data.description import FINAL, ClipEntry, Description
 from drm_tf.data.sampling import FRAMES, Sampling
 
 # A head turn or a gesture is over in about this time, so frames further apart barely match.
 MAX_GAP_SECONDS = 0.5
 MOSTLY = 0.5
-NAMED = 8
 
 
 def findings(description: Description) -> dict[str, Any]:
@@ -29,6 +28,8 @@ def findings(description: Description) -> dict[str, Any]:
                 "id": clip.id,
                 "label": description.classes[clip.label],
                 "group": clip.group,
+                "recording": clip.recording,
+                "start": clip.start,
                 "frames": clip.frames,
                 "seconds": clip.seconds,
                 "empty_masks": clip.empty_masks,
@@ -67,7 +68,7 @@ def summary(description: Description) -> str:
         "(cut them shorter, or use --max-step)",
     }
     lines += [
-        f"{len(found[key])} clip(s) {text}: {_some(found[key])}"
+        f"{len(found[key])} clip(s) {text}: {some(found[key])}"
         for key, text in warnings.items()
         if found[key]
     ]
@@ -91,8 +92,3 @@ def class_counts(description: Description) -> str:
 def _gap(clip: ClipEntry, sampling: Sampling) -> float:
     """The mean time from one sampled frame to the next."""
     return np.diff(sampling.indices(clip.frames)).mean() * clip.seconds / clip.frames
-
-
-def _some(ids: Sequence[str]) -> str:
-    rest = f" and {len(ids) - NAMED} more (see inspect --json)" if len(ids) > NAMED else ""
-    return ", ".join(ids[:NAMED]) + rest

@@ -1,6 +1,8 @@
 """Writing shards under names that follow their content, so a rebuild never harms the old ones."""
 
 import re
+import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,8 +11,17 @@ import numpy as np
 from data_prep.clips import Clip
 from data_prep.extraction import Extractor
 from drm_tf import files
-from drm_tf.data.description import Shard
+from drm_tf.data.description import (
+    FILE_NAME,
+    Description,
+    Shard,
+    earlier_folder,
+    mark_used,
+    read_description,
+    used_mark,
+)
 from drm_tf.data.records import ClipRecord, serialize, write_shard
+from drm_tf.errors import UserError
 
 CLIPS_PER_SHARD = 32
 SHARD_NAME = re.compile(r"clips-\d{5}-[0-9a-f]{12}\.tfrecord")
@@ -32,6 +43,35 @@ def write_shards(
         path = unnamed.replace(out / f"clips-{number:05d}-{digest[:12]}.tfrecord")
         shards.append(Shard(path.name, path.stat().st_size, len(batch), digest))
     return tuple(shards), places
+
+
+def keep_earlier_records(out: Path, new: Description) -> None:
+    """Sets aside the records that `new` is about to replace, if a run may need them."""
+    try:
+        old = read_description(out)
+    except UserError:
+        return  # There are none, or none that a run could open.
+    if old.format_version == 1:  # Its runs left no mark.
+        mark_used(out, old.fingerprint)
+    target = earlier_folder(out, old.fingerprint)
+    names = [FILE_NAME, *(shard.name for shard in old.shards)]
+    is_needed = old.fingerprint != new.fingerprint and used_mark(out, old.fingerprint).exists()
+    if not is_needed or not all((out / name).is_file() for name in names):
+        return
+    if not target.exists():
+        with files.publish(target) as scratch:
+            scratch.mkdir()
+            for name in names:
+                try:
+                    (scratch / name).hardlink_to(out / name)
+                except OSError:  # A memory card or a network share may have no links.
+                    shutil.copyfile(out / name, scratch / name)
+    print(
+        f"Kept the earlier records ({sum(shard.size for shard in old.shards) / 1e6:,.1f} MB) in "
+        f"{target}, for the runs that were made from them. Delete that folder once you no longer "
+        "resume or add to those runs.",
+        file=sys.stderr,
+    )
 
 
 def remove_other_shards(out: Path, current: Sequence[Shard]) -> None:

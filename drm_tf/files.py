@@ -4,7 +4,7 @@ import hashlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -90,18 +90,31 @@ def read_json(path: Path, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except msgspec.DecodeError as error:
-        raise UserError(f"{path} is damaged ({error}). Restore it, or make it again.") from error
+        raise _damaged(path, error) from error
 
 
-def read_versioned_json(path: Path, kind: type[T], version: int) -> T:
-    """Reads a description, unless its `format_version` is later than `version`."""
-    found = read_json(path, dict).get("format_version")
+def read_versioned_json(
+    path: Path, kind: type[T], version: int, migrate: Callable[[dict[str, Any]], None] | None = None
+) -> T:
+    """Reads a description, unless its `format_version` is later than `version`.
+
+    Args:
+        migrate: Brings the plain contents of an earlier version up to date, in place.
+    """
+    stored = read_json(path, dict)
+    found = stored.get("format_version")
     if isinstance(found, int) and found > version:
         raise UserError(
             f"{path} has format version {found}, and this drm-tf reads up to {version}. "
             "Upgrade drm-tf."
         )
-    return read_json(path, kind)
+    if migrate is None or found == version:
+        return read_json(path, kind)
+    try:
+        migrate(stored)
+        return msgspec.convert(stored, kind)
+    except (msgspec.ValidationError, LookupError, TypeError) as error:
+        raise _damaged(path, error) from error
 
 
 def fingerprint(*values: Any) -> str:
@@ -119,6 +132,10 @@ def spreadsheet_text(text: str) -> str:
     start = text.lstrip()[:1]
     converted = start in tuple("=+-@.") or start.isdigit() or text.upper() in ("TRUE", "FALSE")
     return f"'{text}" if converted else text
+
+
+def _damaged(path: Path, error: Exception) -> UserError:
+    return UserError(f"{path} is damaged ({error}). Restore it, or make it again.")
 
 
 def _in_use(folder: Path, kind: str) -> str:

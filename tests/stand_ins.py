@@ -31,6 +31,18 @@ def clip_frames(seed, length=24):
     return frames
 
 
+def take(seed, length=40, scene=0):
+    """RGB frames of a square that wanders as `seed` says, in a still and noisy scene."""
+    coarse = np.random.default_rng(scene).integers(0, 160, (4, 8, 3), dtype=np.uint8)
+    random = np.random.default_rng([scene, seed])
+    frames = np.repeat(cv2.resize(coarse, (WIDTH, HEIGHT))[None], length, axis=0)
+    speeds, phases = random.uniform(0.05, 0.3, (2, 2)), random.uniform(0, 7, (2, 2))
+    for number, frame in enumerate(frames):
+        x, y = np.rint((2 + np.sin(speeds * number + phases).sum(0)) * [13, 5]).astype(int)
+        frame[y : y + 12, x : x + 12] = 240
+    return frames + random.integers(0, 6, frames.shape, dtype=np.uint8)
+
+
 def frame_number(image):
     """Reads the number back from a frame of a lossless clip, at any size."""
     return round(float(image[-2:].mean()))

@@ -5,8 +5,11 @@ import subprocess
 import sys
 import tempfile
 import threading
+import venv
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import cv2
@@ -60,9 +63,27 @@ def cached_model() -> Path:
     return path
 
 
+def _python_with_pip(scratch: str) -> str:
+    """pip knows the user's mirror and proxy. An environment that lacks it borrows one."""
+    if find_spec("pip"):
+        return sys.executable
+    with suppress(subprocess.CalledProcessError, SystemExit):  # Running it will say what is amiss.
+        venv.create(scratch, symlinks=True, with_pip=True)
+    return str(Path(scratch) / "bin" / "python")
+
+
 def _download() -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "pip", "download", WHEEL, "--dest", folder, "--no-deps"]
+        command = [
+            _python_with_pip(folder),
+            "-m",
+            "pip",
+            "download",
+            WHEEL,
+            "--dest",
+            folder,
+            "--no-deps",
+        ]
         command += ["--only-binary=:all:", "--python-version=3.11"]
         command += ["--platform=manylinux_2_28_x86_64", "--disable-pip-version-check"]
         result = subprocess.run(command, capture_output=True, text=True, check=False)

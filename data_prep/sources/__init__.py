@@ -21,6 +21,7 @@ APPLIES_TO = {
     "lists": ("pev", "nus", "nus_hh", "jpl"),
     "second_view": ("pev", "synthetic", "custom"),
     "background": ("custom",),
+    "columns": ("custom",),
     "folds": ("nus", "nus_hh", "jpl", "custom", "synthetic"),
     "subjects": ("synthetic",),
     "takes": ("synthetic",),

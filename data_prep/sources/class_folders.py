@@ -1,48 +1,88 @@
-"""Clips laid out as `<class>/<clip>` or `<class>/<subject>/<clip>`."""
+"""Clips laid out as `<class>/<clip>` or `<class>/<subject>/<clip>`, with or without a split."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from data_prep import folds
-from data_prep.clips import Clip, Footage, Problem, Request, Source
-from data_prep.sources.cells import SIDES
+from data_prep.clips import Clip, Footage, Problem, Request, Source, whole_recordings
 from data_prep.sources.search import find_recordings, recording_names, subfolders
-from data_prep.sources.spelling import consistently_spelt, tidy
+from data_prep.sources.spelling import bare_label, side_named, tidy, unify_spelling
 from drm_tf.errors import UserError
 
-LAYOUT = "Put each clip at <class>/<clip>, or each at <class>/<subject>/<clip>."
+LAYOUT = (
+    "Put each clip at <class>/<clip>, or each at <class>/<subject>/<clip>. Folders named train, "
+    "val and test can go above or below the classes."
+)
 
 
 def read_class_folders(request: Request) -> Source:
     root = request.root
-    if request.background or request.second_view:
-        raise UserError("--background and --second-view need a CSV. See docs/your-data.md.")
+    if request.background or request.second_view or request.columns:
+        raise UserError(
+            "--background, --second-view and --columns need a CSV. See docs/your-data.md."
+        )
     masks = [request.masks.resolve()] if request.masks else []
-    classes = [folder.name for folder in subfolders(root, masks)]
-    if len(classes) < 2:
-        raise UserError(
-            f"{root} has {len(classes)} class folder(s), and needs two or more. {LAYOUT} "
-            "To use a CSV, name the file itself."
-        )
-    if all(name.casefold() in SIDES for name in classes):
-        raise UserError(
-            f"The folders in {root} look like a split, not like classes. {LAYOUT} "
-            "To keep that split, list the clips in a CSV with a `split` column."
-        )
-
     paths = [path.relative_to(root).as_posix() for path in find_recordings(root, masks)]
-    names = recording_names(paths)
-    depths = [path.count("/") for path in paths]
+    folders = {path: [tidy(folder) for folder in path.split("/")[:-1]] for path in paths}
+    level = _split_level(list(folders.values()))
+    class_folders = _class_folders(root, masks, under_split=level == 0)
+
+    sides = {}
+    if level is not None:
+        for path, above in folders.items():
+            if side := len(above) > level and side_named(above[level]):
+                sides[path] = side
+                del above[level]
+    depths = [len(above) for above in folders.values()]
     by_subject = depths.count(2) > depths.count(1)
-    used = {path.split("/")[0] for path in paths}
+    used = {bare_label(above[0]) for above in folders.values() if above}
     problems = [
-        Problem(name, "This class folder holds no clips.") for name in classes if name not in used
+        Problem(folder.relative_to(root).as_posix(), "This class folder holds no clips.")
+        for folder in class_folders
+        if bare_label(folder.name) not in used
     ]
+    names = recording_names(paths)
+    recordings = whole_recordings(names.values())
     clips = []
     for path, name in names.items():
-        folders = [tidy(folder) for folder in path.split("/")[:-1]]
-        if len(folders) == (2 if by_subject else 1):
-            group = folders[1] if by_subject else name
-            clips.append(Clip(name, folders[0], group, path, Footage(root / path, name)))
+        above = folders[path]
+        if len(above) == (2 if by_subject else 1) and (level is None or path in sides):
+            group = above[1] if by_subject else recordings[name]
+            clips.append(Clip(name, above[0], group, path, Footage(root / path, name)))
         else:
             problems.append(Problem(path, f"It is out of place. {LAYOUT}"))
-    clips, misspelt = consistently_spelt(clips, by_subject)
+
     plan = folds.cross_validation(request.folds, request.seed)
-    return Source(clips, plan, problems + misspelt, subjects_known=by_subject)
+    if len(set(sides.values())) > 1:
+        if request.folds:
+            raise UserError(f"The folders in {root} are a split already. Drop --folds.")
+        plan = folds.sided({names[path]: side for path, side in sides.items()})
+    return Source(unify_spelling(clips, by_subject), plan, problems, subjects_known=by_subject)
+
+
+def _split_level(folders: Sequence[Sequence[str]]) -> int | None:
+    """The depth at which folders name the sides of a split, given those above each clip.
+
+    One class may be `train`, and one person `Val`, so it takes two sides, or one for every clip.
+    """
+    for level in range(3):
+        sides = [side_named(above[level]) for above in folders if len(above) > max(level, 1)]
+        named = set(sides) - {None}
+        if (len(named) > 1 and "train" in named) or (named and None not in sides):
+            return level
+    return None
+
+
+def _class_folders(root: Path, masks: Collection[Path], under_split: bool) -> list[Path]:
+    found = subfolders(root, masks)
+    if under_split:
+        sides = [folder for folder in found if side_named(folder.name)]
+        found = [folder for side in sides for folder in subfolders(side, masks)]
+    elif len(found) > 1 and all(side_named(folder.name) for folder in found):
+        raise UserError(f"The folders in {root} are a split, with no classes in them. {LAYOUT}")
+    if (count := len({bare_label(folder.name) for folder in found})) < 2:
+        raise UserError(
+            f"{root} has {count} class folder(s), and needs two or more. {LAYOUT} "
+            "To use a CSV, name the file itself."
+        )
+    return found

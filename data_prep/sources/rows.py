@@ -1,112 +1,181 @@
-"""Clips from the rows of a user's CSV."""
+"""Clips from the rows of a user's list, and background clips from the gaps between them."""
 
 import os
-from collections.abc import Mapping, Sequence
+import re
+import statistics
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from data_prep import folds
-from data_prep.clips import Clip, Footage, Plan, Problem, Request, Source
-from data_prep.sources.cells import decimal_marks, parse_fold, parse_side, parse_span
-from data_prep.sources.gaps import BACKGROUND, background_spans
+from data_prep.clips import Clip, Footage, Plan, Problem, Request, Source, whole_recordings
+from data_prep.sources.columns import CLOCK, NUMBER, TIMES, Column, read_columns, seconds_in
 from data_prep.sources.search import recording_names
-from data_prep.sources.spelling import consistently_spelt, tidy
-from data_prep.sources.table import Row, Table, read_table
-from drm_tf.data.description import Fold
+from data_prep.sources.spelling import bare_label, side_named, tidy, unify_spelling
+from data_prep.sources.table import ExactNumber, Table
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError
 
-VIEW_COLUMNS = ("path", "second_view")
+BACKGROUND = "background"
+# So that one long pause doesn't swamp the labelled classes.
+MAX_CLIPS_PER_GAP = 3
+VIEWS = ("path", "second_view")
+MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 
 
 def read_rows(request: Request) -> Source:
-    table = read_table(request.root)
-    _check_columns(table, request)
-    reader = _RowReader(table, request.root.parent)
-    clips: dict[str, Clip] = {}
-    cells: dict[str, Mapping[str, str]] = {}
-    problems = []
-    for row in table.rows:
+    table, columns = read_columns(request.root, request.columns)
+    _check_flags(columns, request)
+    reader = _RowReader(table, columns, request.root.parent)
+    clips, numbers, problems = [], {}, {}
+    for number in table.rows:
         try:
-            clip = reader.clip(row)
-            if clip.id in clips:
-                raise ValueError(f"It is the same clip as {clips[clip.id].origin}. Remove one.")
-            clips[clip.id], cells[clip.id] = clip, row.cells
+            clips.append(reader.clip(number))
+            numbers[clips[-1].origin] = number
         except ValueError as error:
-            problems.append(Problem(reader.origin(row), str(error)))
+            problems[number] = Problem(reader.origin(number), str(error))
 
-    subjects_known = "subject" in table.columns
-    usable, misspelt = consistently_spelt(list(clips.values()), subjects_known)
-    problems += misspelt
+    by_id: dict[str, Clip] = {}
+    for clip in unify_spelling(clips, "subject" in columns):
+        if (first := by_id.setdefault(clip.id, clip)) is not clip:
+            problems[numbers[clip.origin]] = clip.repeating(first)
+            if clip.label != first.label:
+                problems[numbers[first.origin]] = first.repeating(clip)
+    usable = [clip for clip in by_id.values() if numbers[clip.origin] not in problems]
+    cells = {clip.id: reader.cells(numbers[clip.origin]) for clip in usable}
+
     if request.background:
         # What a bad row covers isn't background, so its recording gives none.
-        bad = {problem.origin for problem in problems}
-        unsure = {reader.path(row) for row in table.rows if reader.origin(row) in bad}
+        unsure = {reader.path(number) for number in problems}
         gaps = _background([clip for clip in usable if clip.view.path not in unsure])
         if not gaps and not problems:
             raise UserError(f"--background found no gaps between the cuts in {request.root}.")
         usable += [clip for clip, _ in gaps]
         cells |= {clip.id: cells[neighbour.id] for clip, neighbour in gaps}
-    return Source(usable, _plan(table, cells, request), problems, subjects_known=subjects_known)
+    plan = _plan(columns, cells, request)
+    return Source(usable, plan, list(problems.values()), subjects_known="subject" in columns)
 
 
 class _RowReader:
-    """Makes a clip of a row, or raises `ValueError` with the cause."""
+    """Makes a clip of the row with a given number, or raises `ValueError` with the cause."""
 
-    def __init__(self, table: Table, folder: Path) -> None:
-        self._folder = folder.resolve()
-        self._marks = decimal_marks(table)
+    def __init__(self, table: Table, columns: Mapping[str, Column], folder: Path) -> None:
+        self._table, self._columns, self._folder = table, columns, folder.resolve()
+        self._views = [role for role in VIEWS if role in columns]
         self._names = recording_names(
-            self._relative(row, column)
-            for row in table.rows
-            for column in VIEW_COLUMNS
-            if column in row.cells
+            self._relative(number, role) for number in table.rows for role in self._views
         )
+        self._recordings = whole_recordings(self._names.values())
+        # The marks that unambiguous times use, or else the one that the file's kind implies.
+        times = (time for role in TIMES if role in columns for time in columns[role].values)
+        clear = "".join(time for time in times if not MAYBE_THOUSANDS.fullmatch(time))
+        self._decimal_marks = set(clear) & {".", ","} or {table.decimal_mark}
 
-    def clip(self, row: Row) -> Clip:
-        cells = row.cells
-        if row.overflow:
+    def cells(self, number: int) -> dict[str, str]:
+        row = self._table.rows[number]
+        return {role: row[column.place] for role, column in self._columns.items()}
+
+    def clip(self, number: int) -> Clip:
+        cells = self.cells(number)
+        if overflow := " ".join(self._table.rows[number][len(self._table.header) :]).strip():
             raise ValueError(
-                f"{row.overflow!r} lies past the last column. Put quotes around any cell that "
-                "holds the delimiter."
+                f"{overflow!r} lies past the last column. Put quotes around any cell that holds "
+                "the delimiter."
             )
-        for column, text in cells.items():
-            if not text and column not in ("start", "end"):
-                raise ValueError(f"Its {column} is empty. Fill it in.")
-        for column, check in (("fold", parse_fold), ("split", parse_side)):
-            if column in cells:
-                check(cells[column])
-        span = parse_span(cells, self._marks)
+        for role, text in cells.items():
+            if not text and role not in TIMES:
+                raise ValueError(f"Its {role} is empty. Fill it in.")
+        for role, check in (("fold", _fold), ("split", _side)):
+            if role in cells:
+                check(cells[role])
+        span = self._span(cells)
         views = [
-            Footage(self.path(row, column), self._names[self._relative(row, column)], span)
-            for column in VIEW_COLUMNS
-            if column in cells
+            Footage(self.path(number, role), self._names[self._relative(number, role)], span)
+            for role in self._views
         ]
         if span != Span() and any(view.path.is_dir() for view in views):
             raise ValueError("A folder of frames has no rate to cut it by. Leave its times empty.")
         # Two wearers' recordings of one meeting are one group, whichever comes first.
-        group = tidy(cells["subject"]) if "subject" in cells else min(view.name for view in views)
-        return Clip(_id(views[0]), tidy(cells["label"]), group, self.origin(row), *views)
+        recording = min(self._recordings[view.name] for view in views)
+        group = tidy(cells["subject"]) if "subject" in cells else recording
+        return Clip(_id(views[0]), tidy(cells["label"]), group, self.origin(number), *views)
 
-    def origin(self, row: Row) -> str:
-        return f"row {row.number} ({self._relative(row) if row.cells['path'] else 'no path'})"
+    def origin(self, number: int) -> str:
+        name = self._relative(number) if self.cells(number)["path"] else "no path"
+        return f"row {number} ({name})"
 
-    def path(self, row: Row, column: str = "path") -> Path:
-        return Path(os.path.normpath(self._folder / row.cells[column].replace("\\", "/")))
+    def path(self, number: int, role: str = "path") -> Path:
+        return Path(os.path.normpath(self._folder / self.cells(number)[role].replace("\\", "/")))
 
-    def _relative(self, row: Row, column: str = "path") -> str:
-        return Path(os.path.relpath(self.path(row, column), self._folder)).as_posix()
+    def _relative(self, number: int, role: str = "path") -> str:
+        return Path(os.path.relpath(self.path(number, role), self._folder)).as_posix()
+
+    def _span(self, cells: Mapping[str, str]) -> Span:
+        closing = "duration" if "duration" in cells else "end"
+        given = [role for role in ("start", closing) if cells.get(role)]
+        if not given:
+            return Span()
+        if len(given) == 1:
+            raise ValueError(
+                f"It has only one of start and {closing}. Give both, or neither for all of it."
+            )
+        start, second = (self._time(role, cells[role]) for role in given)
+        span = Span(round(start, 6), round(second if closing == "end" else start + second, 6))
+        if span.end <= span.start:
+            raise ValueError(f"Its end, {span.end:g} s, is not after its start, {span.start:g} s.")
+        return span
+
+    def _time(self, role: str, cell: str) -> float:
+        # East Asian keyboards type wide digits and marks.
+        text = unicodedata.normalize("NFKC", cell)
+        if re.fullmatch(CLOCK, text):
+            return seconds_in(text)
+        if not (match := re.fullmatch(rf"(?P<number>{NUMBER}) ?(?P<unit>s|sec)?", text)):
+            raise ValueError(f"Its {role} is {text!r}. Write seconds (75.5) or mm:ss.s (01:15.5).")
+        number, unit = match["number"], 1 if match["unit"] else self._columns[role].unit
+        mark = MAYBE_THOUSANDS.fullmatch(number)
+        if mark and {mark[1]} != self._decimal_marks and not isinstance(cell, ExactNumber):
+            raise ValueError(
+                f"Its {role}, {text!r}, could be a decimal or thousands. Write {number}0 for the "
+                f"one, or {number.replace(mark[1], '')} for the other."
+            )
+        return seconds_in(number) * unit
 
 
-def _check_columns(table: Table, request: Request) -> None:
-    fixed = [f"the `{column}` column" for column in ("fold", "split") if column in table.columns]
+def _fold(text: str) -> int:
+    if not (match := re.fullmatch(r"(?i)(?:fold[ _-]?)?(\d{1,9})([.,]0+)?", text)):
+        raise ValueError(f"Its fold is {text!r}. Write a whole number.")
+    return int(match[1])
+
+
+def _side(text: str) -> str:
+    if not (side := side_named(text)):
+        raise ValueError(f"Its split is {text!r}. Write train, validation or test.")
+    return side
+
+
+def _check_flags(columns: Mapping[str, Column], request: Request) -> None:
+    fixed = [f"the column {columns[role].title!r}" for role in ("fold", "split") if role in columns]
     fixed += ["--folds"] if request.folds else []
     if len(fixed) > 1:
-        raise UserError(f"{' and '.join(fixed)} each set the folds of {request.root}. Keep one.")
-    if ("start" in table.columns) != ("end" in table.columns):
-        raise UserError(f"{request.root} has only one of the columns `start` and `end`. Give both.")
-    if request.second_view and "second_view" not in table.columns:
+        raise UserError(
+            f"{' and '.join(fixed)} each set the folds of {request.root}. Keep one: --columns "
+            "fold= or --columns split= passes over that column."
+        )
+    if request.second_view and "second_view" not in columns:
         raise UserError(f"--second-view needs a `second_view` column in {request.root}.")
+
+
+def _plan(
+    columns: Mapping[str, Column], cells: Mapping[str, Mapping[str, str]], request: Request
+) -> Plan:
+    if "fold" in columns:
+        return folds.numbered({id_: _fold(row["fold"]) for id_, row in cells.items()})
+    if "split" in columns:
+        return folds.sided({id_: _side(row["split"]) for id_, row in cells.items()})
+    return folds.cross_validation(request.folds, request.seed)
 
 
 def _id(view: Footage) -> str:
@@ -116,22 +185,37 @@ def _id(view: Footage) -> str:
 
 def _background(clips: Sequence[Clip]) -> list[tuple[Clip, Clip]]:
     """Each background clip, with the labelled cut whose subject and fold it takes."""
-    label = next((clip.label for clip in clips if clip.label.casefold() == BACKGROUND), BACKGROUND)
+    label = next((clip.label for clip in clips if bare_label(clip.label) == BACKGROUND), BACKGROUND)
     gaps = []
-    for span, neighbour in background_spans(clips):
+    for span, neighbour in _background_spans(clips):
         views = [replace(view, span=span) for view in neighbour.views]
         origin = f"the gap at {span.start:g} s beside {neighbour.origin}"
         gaps.append((Clip(_id(views[0]), label, neighbour.group, origin, *views), neighbour))
     return gaps
 
 
-def _plan(table: Table, cells: Mapping[str, Mapping[str, str]], request: Request) -> Plan:
-    if "fold" in table.columns:
-        return folds.numbered({id_: parse_fold(row["fold"]) for id_, row in cells.items()})
-    if "split" in table.columns:
-        train, validation, test = (
-            tuple(id_ for id_, row in cells.items() if parse_side(row["split"]) == side)
-            for side in ("train", "validation", "test")
-        )
-        return folds.listed([Fold(train, validation, test)])
-    return folds.cross_validation(request.folds, request.seed)
+def _background_spans(clips: Sequence[Clip]) -> Iterator[tuple[Span, Clip]]:
+    """Yields spans in the gaps, each with the labelled cut that lies nearest to it.
+
+    They are as long as the typical cut where there is room, so length gives away no label.
+    """
+    spans = [clip.view.span for clip in clips if clip.view.span != Span()]
+    if not spans:
+        return
+    typical = statistics.median(span.end - span.start for span in spans)
+    recordings = defaultdict(list)
+    for clip in clips:
+        recordings[clip.view.path].append(clip)
+    for cuts in recordings.values():
+        before, *later = sorted(cuts, key=lambda clip: clip.view.span)
+        for after in later:
+            start, end = before.view.span.end, after.view.span.start
+            if end - start >= typical / 2:
+                count = min(max(int((end - start) / typical), 1), MAX_CLIPS_PER_GAP)
+                half = min(typical, end - start) / 2
+                for index in range(count):
+                    share = (index + 0.5) / count
+                    middle = start + share * (end - start)
+                    span = Span(round(middle - half, 6), round(middle + half, 6))
+                    yield span, before if share <= 0.5 else after
+            before = max(before, after, key=lambda clip: clip.view.span.end)

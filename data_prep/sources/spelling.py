@@ -1,10 +1,23 @@
-"""Catching a label or a subject that was typed in two ways."""
+"""Making one name of a label or a subject that was typed in several ways."""
 
+import re
+import sys
 import unicodedata
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
-from data_prep.clips import Clip, Problem
+from data_prep.clips import Clip
+
+LETTER = r"[^\W\d_]"
+DASHES = r"\-\u2010-\u2014"
+# Between digits these matter (`1-2` isn't `12`), and before one a dash may be a minus.
+JOINT = re.compile(rf"(?<={LETTER})[ _]+(?=\d)|(?<=[^\W_])[ _{DASHES}]+(?={LETTER})")
+SIDES = {
+    "train": "train|training",
+    "validation": "validation|validate|valid|val|dev",
+    "test": "test|testing",
+}
 
 
 def tidy(name: str) -> str:
@@ -12,25 +25,42 @@ def tidy(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip()
 
 
-def consistently_spelt(clips: Sequence[Clip], subjects: bool) -> tuple[list[Clip], list[Problem]]:
-    """Sets aside clips whose label or subject differs from a commoner one in case or spacing."""
-    columns = {"label": [clip.label for clip in clips]}
-    if subjects:
-        columns["subject"] = [clip.group for clip in clips]
-    problems, misspelt = [], set()
-    for kind, names in columns.items():
-        usual: dict[str, str] = {}
-        for name, _ in Counter(names).most_common():
-            usual.setdefault(_bare(name), name)
-        for clip, name in zip(clips, names, strict=True):
-            if name != (other := usual[_bare(name)]):
-                cause = f"The {kind} {name!r} differs from {other!r} only in case or spacing."
-                problems.append(Problem(clip.origin, f"{cause} Spell them alike."))
-                misspelt.add(clip.id)
-    return [clip for clip in clips if clip.id not in misspelt], problems
+def side_named(name: str) -> str | None:
+    """The side of a split that a cell or a folder names: `train`, `validation` or `test`."""
+    patterns = ((side, rf"({words})(set|data|clips|videos)?") for side, words in SIDES.items())
+    return next((side for side, words in patterns if re.fullmatch(words, bare_label(name))), None)
 
 
-def _bare(name: str) -> str:
+def unify_spelling(clips: Sequence[Clip], subjects: bool) -> list[Clip]:
+    """Gives each label, and each subject if the groups are those, its commonest spelling."""
+    labels = _commonest("label", (clip.label for clip in clips), bare_label)
+    groups = _commonest("subject", (clip.group for clip in clips if subjects), _bare_subject)
+    return [
+        replace(clip, label=labels[clip.label], group=groups.get(clip.group, clip.group))
+        for clip in clips
+    ]
+
+
+def bare_label(name: str) -> str:
+    """What all spellings of a label share."""
     # Category Cf is the invisible marks that come along with pasted text.
     letters = unicodedata.normalize("NFKC", name).casefold()
-    return "".join(c for c in letters if not c.isspace() and unicodedata.category(c) != "Cf")
+    visible = "".join(letter for letter in letters if unicodedata.category(letter) != "Cf")
+    return JOINT.sub("", " ".join(visible.split()))
+
+
+def _bare_subject(name: str) -> str:
+    """A spreadsheet turns `03` into `3`, or `3.0`, and nobody means two people by those."""
+    joined = re.sub(rf"(?<={LETTER})[{DASHES}](?=\d)", "", bare_label(name))
+    return re.sub(r"(?<![\d.])0+(?=\d)", "", re.sub(r"^(\d+)\.0$", r"\1", joined))
+
+
+def _commonest(kind: str, names: Iterable[str], bare: Callable[[str], str]) -> dict[str, str]:
+    spellings = defaultdict(list)
+    for name, _ in Counter(names).most_common():
+        spellings[bare(name)].append(name)
+    for usual, *others in spellings.values():
+        if others:
+            listed = " and ".join(map(repr, others))
+            print(f"Reading the {kind} {listed} as {usual!r}", file=sys.stderr)
+    return {name: each[0] for each in spellings.values() for name in each}

@@ -1,120 +1,171 @@
-"""Reading a CSV as spreadsheets and people save it, with every cell kept as text."""
+"""Reading a list as spreadsheets and people save it, with every cell as the text that they see."""
 
 import csv
-import difflib
+import datetime
 import io
 import re
-import sys
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import openpyxl
 
 from data_prep.clips import MAX_CLIPS, check_count
 from drm_tf.errors import UserError
 
-COLUMNS = ("path", "label", "start", "end", "subject", "fold", "split", "second_view")
 DELIMITERS = ",;\t|"
+# What Excel writes. Left to guess freely, the library reads `crème` as `crčme`.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 MAX_TITLE_LINES = 50
 MAX_BYTES = 100_000_000
-MISSPELLING_LIKENESS = 0.8
+MAX_SHEET_ROWS = 2**20
+SAVE_AGAIN = 'Save it as "CSV UTF-8", or as .xlsx.'
+
+# How well a row would do as the header. With `IS_HEADER` it will do, and with 0 it can't.
+Rating = Callable[[Sequence[str]], int]
+IS_HEADER = 2
 
 
-@dataclass(frozen=True)
-class Row:
-    """One row's cells by column. `overflow` holds what lies past the header's last name."""
-
-    number: int
-    cells: dict[str, str]
-    overflow: str
+class ExactNumber(str):
+    """A spreadsheet's number, in which a point can't be a mark of thousands."""
 
 
 @dataclass(frozen=True)
 class Table:
-    columns: tuple[str, ...]
-    rows: list[Row]
-    delimiter: str
+    """The rows below a header, less empty ones, by the numbers that a spreadsheet shows.
+
+    Attributes:
+        rows: Each is as long as the header, or longer if it overflows.
+        decimal_mark: The one that the file's kind implies.
+    """
+
+    header: list[str]
+    rows: dict[int, list[str]]
+    decimal_mark: str
+
+    def column(self, place: int) -> list[str]:
+        return [row[place] for row in self.rows.values()]
 
 
-def read_table(path: Path) -> Table:
-    """The rows below the header, less empty ones, numbered as a spreadsheet shows them."""
-    lines = _read_lines(path)
-    title_lines, delimiter, header = _find_header(path, lines)
-    places = _place_columns(path, header)
-    width = max(place for place, name in enumerate(header, 1) if name.strip())
-    # Strict, or a quote that is never closed would swallow the rows after it.
-    reader = csv.reader(
-        lines[title_lines + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True
+def read_table(path: Path, rate: Rating) -> Table:
+    """Reads a CSV or an `.xlsx`. Its header is the first of its best rated rows near the top."""
+    _check_size(path, path.stat().st_size)
+    data = path.read_bytes()
+    return (
+        _read_workbook(path, data, rate) if data[:4] == b"PK\3\4" else _read_csv(path, data, rate)
     )
-    rows: list[Row] = []
-    number = title_lines + 1
+
+
+def _read_csv(path: Path, data: bytes, rate: Rating) -> Table:
+    readings = charset_normalizer.from_bytes(
+        data, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False
+    )
+    # Valid UTF-8 is never an accident, though the library may rate another reading higher.
+    decoded = min(readings, key=lambda each: ENCODINGS.index(each.encoding), default=None)
+    if decoded is None or "\0" in str(decoded):
+        raise UserError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {SAVE_AGAIN}")
+    lines = io.StringIO(str(decoded), newline=None).readlines() or [""]
+
+    def cells(index: int, delimiter: str) -> list[str]:
+        start = lines[index][: csv.field_size_limit()]
+        return next(csv.reader([start], delimiter=delimiter, skipinitialspace=True))
+
+    index, delimiter = max(
+        ((index, mark) for index in range(len(lines))[:MAX_TITLE_LINES] for mark in DELIMITERS),
+        key=lambda choice: (rate(found := cells(*choice)), len(found) > 1),
+    )
+    # Strict, or a quote that is never closed would swallow the rows after it.
+    reader = csv.reader(lines[index + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
+
+    def rows() -> Iterator[list[str]]:
+        yield [cell.strip() for cell in cells(index, delimiter)]
+        number = index + 2
+        try:
+            for row in reader:
+                yield [cell.strip() for cell in row]
+                number += 1
+        except csv.Error as error:
+            raise UserError(f"{path}, row {number}: {error}. Check its quotes.") from error
+
+    return _table(path, rows(), index + 1, "," if delimiter == ";" else ".")
+
+
+def _read_workbook(path: Path, data: bytes, rate: Rating) -> Table:
     try:
-        for number, raw in enumerate(reader, title_lines + 2):
-            cells = [cell.strip() for cell in raw] + [""] * width
-            if any(cells) and raw != header:
-                named = {column: cells[place] for column, place in places.items()}
-                rows.append(Row(number, named, " ".join(cells[width:]).strip()))
-                check_count(len(rows), path)
-    except csv.Error as error:
-        raise UserError(f"{path}, row {number + 1}: {error}. Check its quotes.") from error
-    return Table(tuple(places), rows, delimiter)
+        _check_size(path, sum(part.file_size for part in zipfile.ZipFile(path).infolist()))
+        with (
+            warnings.catch_warnings(action="ignore"),  # About styles and features that it skips.
+            closing(
+                openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            ) as book,
+        ):
+            return _read_sheet(path, book, rate)
+    except UserError:
+        raise
+    except Exception as error:  # The library passes on whatever its zip and XML readers raise.
+        raise UserError(f"{path} can't be read as a workbook ({error}). {SAVE_AGAIN}") from error
 
 
-def _read_lines(path: Path) -> list[str]:
-    if path.stat().st_size > MAX_BYTES:
+def _read_sheet(path: Path, book: Any, rate: Rating) -> Table:
+    """Reads the one visible sheet that has a list."""
+    sheets = {}
+    for sheet in book.worksheets:
+        if sheet.sheet_state == "visible":
+            sheet.reset_dimensions()  # Some programs misstate them.
+            rows = (list(map(_shown, row)) for row in islice(sheet.iter_rows(), MAX_SHEET_ROWS))
+            top = list(islice(rows, MAX_TITLE_LINES)) or [[]]
+            ratings = [(rate(row), sum(map(bool, row)) > 1) for row in top]
+            index = ratings.index(max(ratings))
+            sheets[sheet.title] = max(ratings), index, chain(top[index:], rows)
+    if len(lists := [name for name, found in sheets.items() if found[0][0] == IS_HEADER]) > 1:
+        raise UserError(
+            f"{path} has a list on each of the sheets {', '.join(map(repr, lists))}. Put them on "
+            "one, or hide the sheets that aren't wanted."
+        )
+    _, index, from_header = max(sheets.values(), key=lambda found: found[0])
+    return _table(path, from_header, index + 1, ".")
+
+
+def _shown(cell: Any) -> str:
+    value, style = cell.value, (cell.number_format or "").lower()
+    if isinstance(value, datetime.datetime) and value.year <= 1904:  # A time, on the first day.
+        value = value.time()
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(round(value.total_seconds(), 6), 60)
+        clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}"
+        # Excel takes a typed 1:15 for hours and minutes, but shows it, and saves a CSV, as typed.
+        as_typed = "h" in style and "ss" not in style and not seconds
+        return clock if as_typed else f"{clock}:{seconds:09.6f}"
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        digits = len(style) if re.fullmatch("0+", style) else 0
+        return ExactNumber(f"{value:.15g}".zfill(digits))
+    return "" if value is None else str(value).strip()
+
+
+def _table(path: Path, rows: Iterable[list[str]], first_number: int, decimal_mark: str) -> Table:
+    """`rows` begin with the header, which has `first_number`."""
+    numbered = enumerate(rows, first_number)
+    _, header = next(numbered)
+    width = max((place for place, name in enumerate(header, 1) if name), default=0)
+    body = {}
+    for number, row in numbered:
+        if any(row) and row != header:
+            body[number] = row + [""] * (width - len(row))
+            check_count(len(body), path)
+    return Table(header[:width], body, decimal_mark)
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
         raise UserError(
             f"{path} is too large for a list of clips, whose limit is {MAX_BYTES // 10**6} MB and "
-            f"{MAX_CLIPS:,} rows. The source is a CSV, or a folder with a folder for each class."
+            f"{MAX_CLIPS:,} rows. The source is a list, or a folder with a folder for each class."
         )
-    try:
-        return io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError(
-            f'{path}, line {line}: this is not UTF-8 text. Save the list as "CSV UTF-8".'
-        ) from error
-
-
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    """The first line that names `path` and `label`, and the delimiter that makes it do so."""
-    for index, line in enumerate(islice(lines, MAX_TITLE_LINES)):
-        for delimiter in DELIMITERS:
-            start = line[: csv.field_size_limit()]
-            header = next(csv.reader([start], delimiter=delimiter, skipinitialspace=True))
-            if {"path", "label"} <= set(map(_letters, header)):
-                return index, delimiter, header
-    raise UserError(
-        f"{path} has no header row with the columns `path` and `label`, set apart by commas, "
-        "semicolons or tabs. docs/your-data.md has an example."
-    )
-
-
-def _place_columns(path: Path, header: list[str]) -> dict[str, int]:
-    known = {_letters(column): column for column in COLUMNS}
-    names = [_letters(name) for name in header]
-    places: dict[str, int] = {}
-    for place, name in enumerate(names):
-        if name in known:
-            if places.setdefault(known[name], place) != place:
-                raise UserError(f"{path} has two `{known[name]}` columns. Keep one.")
-        elif name:
-            title = header[place].strip()
-            # Passing over `start time` or `subject_id` would give wrong clips or a leak.
-            for letters, column in known.items():
-                if letters not in names and _resembles(title, letters):
-                    raise UserError(
-                        f"{path} has a column {title!r}. If that is `{column}`, name it so. "
-                        "If not, give it a name less like that."
-                    )
-            print(f"Passing over the column {title!r}", file=sys.stderr)
-    return places
-
-
-def _resembles(title: str, letters: str) -> bool:
-    """Whether a column's title holds a known name as a word, or is a misspelling of it."""
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", title)
-    likeness = difflib.SequenceMatcher(None, _letters(title), letters).ratio()
-    return letters in map(str.lower, words) or likeness > MISSPELLING_LIKENESS
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name).casefold()

@@ -1,16 +1,19 @@
 """`records.json`: what a folder of records holds. Reading it needs no TensorFlow."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from drm_tf import files
 from drm_tf.data.sampling import Sampling
 from drm_tf.errors import UserError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "records.json"
 FINAL = "final"
+EARLIER = "earlier"
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class ClipEntry:
     Attributes:
         label: An index into the classes.
         group: Clips of one group (a subject, or a recording) stay on one side of a split.
+        recording: The name of the file, or folder of frames, that it was taken from.
+        start: The second in that recording at which its first frame comes.
         frames: Its length as decoded.
         digest: A hash of its pictures, which is the same under any name or sampling.
         empty_masks: The share of its stored frames with nobody in the mask.
@@ -39,6 +44,8 @@ class ClipEntry:
     id: str
     label: int
     group: str
+    recording: str
+    start: float
     frames: int
     seconds: float
     digest: str
@@ -61,7 +68,10 @@ class Fold:
 class Description:
     """A data set's classes, clips and folds, and how its records were made.
 
+    A field with a default can be added, here or to a clip, without a new format.
+
     Attributes:
+        format_version: The format on disk. An earlier one is migrated as it is read.
         dataset: The reader's name, such as `pev` or `custom`.
         final: The split of the final model: all clips but a validation share, and no test.
         mask_source: Where the reference masks came from, in words for a report.
@@ -110,7 +120,29 @@ def read_description(folder: Path) -> Description:
             f"There are no records in {folder}. Write them with `make tfrecords` or "
             "`drm-prep build`."
         )
-    return files.read_versioned_json(folder / FILE_NAME, Description, FORMAT_VERSION)
+    return files.read_versioned_json(folder / FILE_NAME, Description, FORMAT_VERSION, _migrate)
+
+
+def _migrate(stored: dict[str, Any]) -> None:
+    """Format 1 has a cut's recording and start only in its id."""
+    for clip in stored["clips"]:
+        cut = re.fullmatch(r"(.+)@([\d.]+(?:e-\d+)?)-[\d.]+", clip["id"])
+        clip["recording"], clip["start"] = (cut[1], float(cut[2])) if cut else (clip["id"], 0.0)
+
+
+def earlier_folder(folder: Path, fingerprint: str) -> Path:
+    """Where a rebuild keeps the records with this fingerprint, if a run may need them."""
+    return folder / EARLIER / fingerprint
+
+
+def mark_used(folder: Path, fingerprint: str) -> None:
+    """Tells a later rebuild that a run needs these records. A read-only folder is left as it is."""
+    with suppress(OSError):
+        used_mark(folder, fingerprint).touch()
+
+
+def used_mark(folder: Path, fingerprint: str) -> Path:
+    return folder / f".used-{fingerprint}"
 
 
 def check_shards(folder: Path, description: Description) -> None:
@@ -127,14 +159,3 @@ def check_shards(folder: Path, description: Description) -> None:
             f"Missing or damaged shards: {', '.join(damaged)}. Restore them, or rerun "
             "`make tfrecords`."
         )
-
-
-def earlier_folder(folder: Path, fingerprint: str) -> Path:
-    """Where a rebuild keeps the records that had this fingerprint."""
-    return folder / "earlier" / fingerprint
-
-
-def mark_used(folder: Path, fingerprint: str) -> None:
-    """Asks later builds to keep these records. A read-only folder gets no later build."""
-    with suppress(OSError):
-        (folder / f".used-{fingerprint}").touch()

@@ -1,4 +1,5 @@
 import errno
+import json
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import tensorflow as tf
 from data_prep import extraction, shards
 from data_prep.build import build
 from data_prep.clips import Request
-from drm_tf.data.description import FILE_NAME
+from drm_tf.data.description import FILE_NAME, earlier_folder, mark_used
 from drm_tf.data.records import Records, parse
 from drm_tf.data.sampling import Sampling
 from drm_tf.data.video import sample_clip
@@ -105,7 +106,7 @@ def test_one_pass_lists_every_problem_and_only_skipping_drops_them(folders, out)
 
 def test_a_copy_with_another_label_leaves_neither_label_trusted(folders, out):
     shutil.copy(folders.source / "nod/1.avi", folders.source / "wave/1.avi")
-    with pytest.raises(UserError, match=r"2 problem.*\n.*nod/1.avi.*another label"):
+    with pytest.raises(UserError, match=r"2 problem.*\n.*nod/1.avi.*two labels"):
         build(folders, out, ONE)
 
 
@@ -219,3 +220,49 @@ def test_generated_clips_carry_their_truth_and_are_split_by_subject(out):
         masks, poses = truth["masks"][numbers], truth["camera_poses"][numbers]
     np.testing.assert_array_equal(stored(out, clip.id, "reference_masks")[..., 0] > 0, masks)
     np.testing.assert_array_equal(stored(out, clip.id, "camera_poses"), poses)
+
+
+def test_a_rebuild_keeps_the_records_that_a_run_uses(folders, out, capsys):
+    unused = build(folders, out, Sampling(3))
+    used = build(folders, out, ONE)
+    mark_used(out, used.fingerprint)
+    assert build(folders, out, ONE) == used and not (out / "earlier").exists()
+    build(folders, out, Sampling(2))
+    kept = earlier_folder(out, used.fingerprint)
+    assert Records(kept).description == used and f"MB) in {kept}" in capsys.readouterr().err
+    assert not earlier_folder(out, unused.fingerprint).exists()
+
+
+def test_format_1_opens_with_its_fingerprint_and_outlives_a_rebuild(table, out):
+    request = table("path,label,start,end a.avi,x,0,2 a.avi,y,4.5,6 b.avi,x,1,3 b.avi,y,3,5")
+    built = build(request, out, ONE)
+    old = json.loads((out / FILE_NAME).read_text()) | {"format_version": 1}
+    for clip in old["clips"]:
+        del clip["recording"], clip["start"]
+    (out / FILE_NAME).write_text(json.dumps(old))
+    migrated = Records(out).description
+    assert (migrated.clips, migrated.fingerprint) == (built.clips, built.fingerprint)
+    assert [(clip.recording, clip.start) for clip in built.clips[1:3]] == [("a", 4.5), ("b", 1)]
+    build(request, out, Sampling(2))
+    assert Records(earlier_folder(out, built.fingerprint)).description == migrated
+
+
+def test_damaged_unfinished_work_is_done_again(folders, out, tmp_path):
+    (folders.source / "nod/bad.mp4").touch()
+    with pytest.raises(UserError):
+        build(folders, out, ONE)
+    for number, path in enumerate((out / ".unfinished").iterdir()):
+        data = path.read_bytes()
+        path.write_bytes(data[:3000] + bytes(500) + data[3500:] if number else b"")
+    fresh = build(folders, tmp_path / "fresh", ONE, skip_bad=True)
+    assert build(folders, out, ONE, skip_bad=True) == fresh
+
+
+def test_a_few_lost_frames_are_noted_and_more_are_a_problem(folders, out):
+    for name, size in (("nod/1.avi", 1500), ("nod/2.avi", 20_000)):
+        data = bytearray((folders.source / name).read_bytes())
+        data[12_000 : 12_000 + size] = bytes(size)
+        (folders.source / name).write_bytes(data)
+    description = build(folders, out, ONE, skip_bad=True)
+    assert description.notes[0].startswith("1 clip(s) are slightly damaged: nod/1.avi lost")
+    assert description.skipped[0].startswith("nod/2.avi: The file is damaged, and lost")

@@ -1,6 +1,9 @@
+import errno
 import json
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,6 +11,7 @@ import pytest
 
 from data_prep.cli import DATASETS, main
 from data_prep.sources import READERS
+from drm_tf import files
 from drm_tf.data.description import read_description
 from tests.stand_ins import clip_frames, write_class_folders, write_masks, write_video
 
@@ -70,3 +74,19 @@ def test_inspect_points_out_doubtful_clips_and_draws_the_masks(tmp_path, capsys)
     rows = np.split(cv2.imread(str(out / "contact-sheet.png")), 6)
     square_is_tinted = [row[100, 40, 2] < 200 for row in rows]
     assert square_is_tinted == [True, True, True, True, False, True]
+
+
+def test_inspect_draws_elsewhere_if_the_records_are_read_only(tmp_path, monkeypatch, capsys):
+    clips, masks = write_class_folders(tmp_path)
+    out, write = tmp_path / "records", files.write_bytes
+    prep("build", "--dataset=custom", "--source", clips, "--masks", masks, "--out", out)
+
+    def write_elsewhere(target, content):
+        if target.parent == out:
+            raise OSError(errno.EROFS, "Read-only file system")
+        write(target, content)
+
+    monkeypatch.setattr(files, "write_bytes", write_elsewhere)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    prep("inspect", out)
+    assert Path(capsys.readouterr().err.split()[-1]).read_bytes().startswith(b"\x89PNG")

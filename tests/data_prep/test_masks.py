@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from data_prep.clips import Footage
+from data_prep.masks import builtin
 from data_prep.masks.builtin import BuiltinMasks
 from data_prep.masks.imported import EXPORTED_STEM, ImportedMasks, exported_stem
 from drm_tf.data.storage import to_stored_size
@@ -48,6 +49,12 @@ def test_a_failed_download_or_another_model_is_explained(tmp_path, monkeypatch):
     (tmp_path / "other.tflite").write_bytes(b"other")
     with pytest.raises(UserError, match=r"other\.tflite is not"):
         BuiltinMasks(tmp_path / "other.tflite")
+
+
+def test_an_environment_without_pip_borrows_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(builtin, "find_spec", lambda name: None)
+    python = builtin._python_with_pip(str(tmp_path))
+    assert str(tmp_path) in subprocess.check_output([python, "-m", "pip", "-V"], text=True)
 
 
 def test_the_built_in_segmenter_agrees_with_schp_on_a_real_photograph(real_data, tmp_path):

@@ -5,6 +5,7 @@ import pytest
 from data_prep import folds
 from data_prep.clips import Request
 from data_prep.sources import read_source
+from drm_tf.data.description import Fold
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError
 
@@ -54,6 +55,52 @@ def test_subject_folders_group_clips_and_anything_out_of_place_is_a_problem(read
     assert source.subjects_known
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "{side}/{label}",
+        "{label}/{side}",
+        "{side}/{label}/{person}",
+        "{label}/{side}/{person}",
+        "{label}/{person}/{side}",
+    ],
+)
+def test_folders_named_as_sides_are_a_split_and_never_people(read, layout):
+    people = {"Training": "ann", "val": "bob", "test_set": "cy"}
+    ids = [
+        [f"{layout.format(side=side, label=label, person=person)}/1" for label in ("nod", "wave")]
+        for side, person in people.items()
+    ]
+    source = read("custom", [f"{id_}.mp4" for side in ids for id_ in side])
+    assert source.plan(source.clips) == [Fold(*map(tuple, ids))] and not source.problems
+    assert {clip.label for clip in source.clips} == {"nod", "wave"}
+    assert source.subjects_known == ("person" in layout)
+
+
+def test_a_split_without_a_test_side_is_tested_on_its_validation_clips(read):
+    source = read("custom", ["train/a/1.mp4", "train/b/1.mp4", "val/a/1.mp4"])
+    assert source.plan(source.clips) == [Fold(("train/a/1", "train/b/1"), (), ("val/a/1",))]
+
+
+def test_a_class_may_be_called_train_and_a_person_val(read):
+    source = read("custom", ["train/Val/1.mp4", "train/Al/1.mp4", "car/Val/1.mp4", "car/Dev/1.mp4"])
+    assert [clip.label for clip in source.clips] == ["car", "car", "train", "train"]
+    assert [clip.group for clip in source.clips] == ["Dev", "Val", "Al", "Val"]
+
+
+@pytest.mark.parametrize(
+    ("names", "recordings"),
+    [
+        ("a/GX010042 b/GX020042 a/GX010043 a/GH020043", 3),
+        ("a/GOPR0042 a/GP010042 b/GP020042", 1),
+        ("a/GX010042 a/GX020042 b/GX010042 b/GX020042", 2),
+    ],
+)
+def test_a_gopros_chapters_are_one_recording(read, names, recordings):
+    source = read("custom", ["b/other.mp4", *(f"{name}.MP4" for name in names.split())])
+    assert len({clip.group for clip in source.clips}) == recordings + 1
+
+
 def test_masks_under_the_source_are_not_a_class(read, tmp_path):
     source = read("custom", ["a/1.mp4", "b/1.mp4", "maps/a/1/1.png"], masks=tmp_path / "maps")
     assert [clip.label for clip in source.clips] == ["a", "b"] and not source.problems
@@ -62,7 +109,8 @@ def test_masks_under_the_source_are_not_a_class(read, tmp_path):
 @pytest.mark.parametrize(
     ("dataset", "names", "options", "message"),
     [
-        ("custom", ["train/nod/1.mp4", "test/nod/2.mp4"], {}, "look like a split"),
+        ("custom", ["train/1.mp4", "test/2.mp4"], {}, "no classes in them"),
+        ("custom", ["train/a/1.mp4", "test/b/2.mp4"], {"folds": 3}, "Drop --folds"),
         ("custom", ["videos/1.mp4", "labels.csv"], {}, "name the file itself"),
         ("pev", ["00000_f.mp4"], {}, "github.com/lihaoxin05"),
         ("jpl", ["clip.avi"], {}, r"no jpl clips, such as 1_1\.avi"),

@@ -220,7 +220,7 @@ def _skipped_bytes(
     """The longest run of bytes in no stream's packet, from each video packet back to the last."""
     blocks, block_of = np.unique(starts, return_inverse=True)
     strides, held = np.diff(blocks), np.bincount(block_of, sizes)[:-1]
-    runs = strides - held
+    runs = (strides - held).astype(float)
     if kind not in WHOLE_PACKETS:
         runs -= SLICING_OVERHEAD * held
     if kind in ("asf", "mpeg") and len(strides):

@@ -91,7 +91,6 @@ class Sample:
 
     Attributes:
         samplings: `[count, 20]` positions in `pictures`.
-        first: The number of the span's first frame in the recording.
         length: The frames in the span.
         edges: When each of them came, and then when the last one went.
         gaps: The few frames that it lost, if any.
@@ -102,7 +101,7 @@ class Sample:
         self._indices = choose(expected_edges) if self._expected_length > 1 else np.zeros(0, int)
         chosen, positions = np.unique(self._indices, return_inverse=True)
         self.samplings: np.ndarray = positions.reshape(self._indices.shape)
-        self.first = self.length = 0
+        self.length = 0
         self.edges: list[float] = []
         self.gaps: list[Gap] = []
         self._pictures: list[Future[Picture]] = []
@@ -112,8 +111,6 @@ class Sample:
         self._hash = hashlib.sha256(str(self._expected_length).encode())
 
     def add(self, frame: Frame, keep: Callable[[], Future[Picture]]) -> None:
-        if self.length == 0:
-            self.first = frame.number
         if self.length in self._hashed:
             self._hash.update(frame.image.data)
         if self.length in self._chosen:
