@@ -28,14 +28,6 @@ def main(argv: Sequence[str] | None = None) -> None:
     build = commands.add_parser("build", help="write TFRecords of frames and masks")
     _add_source_flags(build)
     build.add_argument("--segmenter", type=Path, metavar="FILE", help="the built-in model, offline")
-    build.add_argument(
-        "--distinct",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar="ID",
-        help="two clips that look like copies, and are not (can be repeated)",
-    )
     build.set_defaults(command=_build)
 
     frames = commands.add_parser("frames", help="export the frames that need JPPNet's masks")
@@ -71,6 +63,14 @@ def _add_source_flags(parser: argparse.ArgumentParser) -> None:
     add("--folds", type=_whole(2, 1000), metavar="N", help="how many folds to draw")
     add("--seed", type=_whole(0), default=0, help="for folds and generated clips (default 0)")
     add("--skip-bad", action="store_true", help="leave out, and list, clips with problems")
+    add(
+        "--distinct",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar="ID",
+        help="two clips that look like copies, and are not (can be repeated)",
+    )
     add("--background", action="store_true", help="make a class of the gaps between a CSV's cuts")
     add("--second-view", action="store_true", help="store the other person's view too")
     add("--subjects", type=_whole(2), metavar="N", help="synthetic: how many people")

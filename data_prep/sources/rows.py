@@ -23,6 +23,8 @@ BACKGROUND = "background"
 MAX_CLIPS_PER_GAP = 3
 VIEWS = ("path", "second_view")
 MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+# With both marks, or with spaces, there is no doubt which is which.
+GROUPED = re.compile(r"\d{1,3}((,\d{3})+\.\d+|(\.\d{3})+,\d+|([ '\u2019]\d{3})+([.,]\d+)?)")
 
 
 def read_rows(request: Request) -> Source:
@@ -70,7 +72,7 @@ class _RowReader:
         self._recordings = whole_recordings(self._names.values())
         # The marks that unambiguous times use, or else the one that the file's kind implies.
         times = (time for role in TIMES if role in columns for time in columns[role].values)
-        clear = "".join(time for time in times if not MAYBE_THOUSANDS.fullmatch(time))
+        clear = "".join(_ungrouped(time) for time in times if not MAYBE_THOUSANDS.fullmatch(time))
         self._decimal_marks = set(clear) & {".", ","} or {table.decimal_mark}
 
     def cells(self, number: int) -> dict[str, str]:
@@ -128,8 +130,7 @@ class _RowReader:
         return span
 
     def _time(self, role: str, cell: str) -> float:
-        # East Asian keyboards type wide digits and marks.
-        text = unicodedata.normalize("NFKC", cell)
+        text = _ungrouped(cell)
         if re.fullmatch(CLOCK, text):
             return seconds_in(text)
         if not (match := re.fullmatch(rf"(?P<number>{NUMBER}) ?(?P<unit>s|sec)?", text)):
@@ -142,6 +143,14 @@ class _RowReader:
                 f"one, or {number.replace(mark[1], '')} for the other."
             )
         return seconds_in(number) * unit
+
+
+def _ungrouped(number: str) -> str:
+    # East Asian keyboards type wide digits and marks.
+    text = unicodedata.normalize("NFKC", number)
+    if match := GROUPED.fullmatch(text):
+        return text.replace(match[1][0], "")
+    return text
 
 
 def _fold(text: str) -> int:

@@ -46,7 +46,7 @@ def bare_label(name: str) -> str:
     # Category Cf is the invisible marks that come along with pasted text.
     letters = unicodedata.normalize("NFKC", name).casefold()
     visible = "".join(letter for letter in letters if unicodedata.category(letter) != "Cf")
-    return JOINT.sub("", " ".join(visible.split()))
+    return JOINT.sub("", " ".join(visible.split()).removesuffix("."))
 
 
 def _bare_subject(name: str) -> str:

@@ -16,7 +16,6 @@ ENVIRONMENT = {
     # Off by default on some processors, where it nearly halves a training step.
     "TF_ENABLE_ONEDNN_OPTS": "1",
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
-    "OPENCV_FFMPEG_LOGLEVEL": "-8",
     "OPENCV_LOG_LEVEL": "SILENT",
     "HF_HUB_VERBOSITY": "error",
 }

@@ -107,7 +107,8 @@ def test_rounded_times_and_one_dropped_frame_leave_the_samples_as_they_are():
 def test_times_count_from_the_sound_if_it_starts_first(tmp_path, name):
     path = write(tmp_path, name, 50, times=range(25, 75), sound=6)
     assert cut(path, 1.99, 2.59) == (25, 39, 15)
-    assert "which starts at 1.0 s" in sampled(path, Span(0, 2))[0].cause
+    assert "which starts at 1.0 s" in sampled(path, Span(0, 0.9))[0].cause
+    assert cut(path, 0, 1.99) == (0, 24, 25)
     assert sampled(path, Span())[0].length == 50
 
 
@@ -117,6 +118,14 @@ def test_a_repeated_stamp_moves_no_other_frame(tmp_path):
             packet.pts = packet.dts = packet.pts - 40
 
     path = copy_packets(write(tmp_path, "vp8.webm"), tmp_path / "browser.webm", restamp=repeat)
+    assert cut(path, 3, 4) == (75, 99, 25)
+
+
+def test_a_wild_stamp_moves_no_other_frame(tmp_path):
+    def leap(number, packet):
+        packet.pts += 20_000 * (number == 10)
+
+    path = copy_packets(write(tmp_path, "vp8.webm"), tmp_path / "browser.webm", restamp=leap)
     assert cut(path, 3, 4) == (75, 99, 25)
 
 
@@ -164,6 +173,18 @@ def test_a_hole_costs_its_own_clip_and_leaves_later_times_right(tmp_path, name, 
     assert "damaged, and lost" in sampled(path, Span())[0].cause
     assert cut(path, 0, 0.4) == (0, 9, 10)
     assert cut(path, 5, 6) == (125, 149, 25)
+
+
+@pytest.mark.parametrize("offset", [-12, 100])
+@pytest.mark.parametrize("name", [name for name in FORMATS if name not in STATE_NO_LENGTH])
+def test_a_hole_at_the_start_is_not_taken_for_a_late_picture(tmp_path, name, offset):
+    path = write(tmp_path, name)
+    with av.open(path) as container:
+        start = next(container.demux(video=0)).pos + offset
+    data = path.read_bytes()
+    path.write_bytes(data[:start] + bytes(2000) + data[start + 2000 :])
+    [sample] = sampled(path, Span())
+    assert isinstance(sample, VideoError) or sample.gaps
 
 
 @pytest.mark.parametrize(

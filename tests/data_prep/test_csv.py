@@ -84,6 +84,11 @@ def test_exponents_and_wide_digits_are_times():
     assert cuts(read(f"{HEADER}a,x,5E-02,\uff11\uff1a\uff10\uff15")) == [("a", "x", 0.05, 65)]
 
 
+@pytest.mark.parametrize("time", ["1,067.5", "1.067,5", "1\u202f067,5", "1'067.5"])
+def test_thousands_are_read_where_they_are_plain(time):
+    assert cuts(read(f'{HEADER}a,x,0,"{time}"')) == [("a", "x", 0, 1067.5)]
+
+
 def test_three_decimals_are_read_only_with_the_files_own_mark():
     assert cuts(read(f"{HEADER}a,x,1.234,1:00:02")) == [("a", "x", 1.234, 3602)]
     source = read("path;label;start;end\na;x;1,234;2,5\na;x;3;1.234")

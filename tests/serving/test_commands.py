@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from drm_tf import files
 from drm_tf.cli import entry, use
 from tests.serving.stand_in import put_card, write_colors
 
@@ -50,6 +51,19 @@ def test_videos_of_one_name_keep_their_own_timelines(drm, capsys):
     assert saved == result
     assert len(list(Path("timelines").glob("clip-*"))) == 8
     assert "warning" not in printed.err
+
+
+def test_timeline_jobs_share_a_folder(drm):
+    with files.own_folder(Path("timelines"), "timeline"):
+        (unfinished := Path("timelines") / f"{files.PARTIAL}-other").touch()
+        drm("predict a/clip.mp4 --timeline")
+    assert unfinished.exists() and len(list(Path("timelines").glob("clip-*"))) == 4
+
+
+@pytest.mark.parametrize("command", ["predict", "predict --timeline", "overlay --out seen.mp4"])
+def test_lost_frames_are_reported_once(drm, capsys, real_data, command):
+    drm(f"{command} {real_data}/faults/small_hole.mp4")
+    assert capsys.readouterr().err.count("lost 3 frame(s) from 7.52 to 7.64 s") == 1
 
 
 def test_timelines_stay_out_of_other_folders(drm):

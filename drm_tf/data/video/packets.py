@@ -20,6 +20,7 @@ from drm_tf.data.video.frames import (
     check_length,
     check_name,
     check_size,
+    oversize,
 )
 
 # Opening a file decodes a little of it. The margin is for the padding that decoders add.
@@ -30,6 +31,11 @@ DECODING_TIMES_ONLY = ("avi", "asf")
 MAX_LONG_SHARE = 0.02
 # Damage shows among this many packets around it, since they aren't stored in order of display.
 NEIGHBOURS = 9
+# A picture is stored fewer than this many packets ahead of its turn.
+REORDERING = 17
+MAX_LEAP_SECONDS = 0.5
+# These can be joined at any moment, so they needn't begin with a key frame.
+BROADCAST = ("mpeg", "mpegts")
 # These store a packet in one piece. Others slice it into blocks, with headers and padding.
 WHOLE_PACKETS = ("matroska,webm", "flv", "avi")
 AVI_HEADER_BYTES = 8
@@ -37,9 +43,11 @@ SLICING_OVERHEAD = 0.05
 # What may lie between two packets of a whole file, beyond what lies between its others.
 SPARE_BYTES, SPARE_BYTES_IF_SLICED = 100, 600
 # A failed copy leaves zeros. These codecs write no such run, and may decode one without complaint.
-DENSE_CODECS, ZEROS = ("h264", "hevc", "mpeg4", "vp8", "vp9", "av1"), bytes(400)
+DENSE_CODECS = ("h264", "hevc", "mpeg4", "vp8", "vp9", "av1", "wmv2", "wmv3")
+ZEROS = bytes(400)
 # These find their way again after damage, and leave no trace but the frames that they dropped.
 TRACELESS = ("asf", "flv", "mpeg", "mpegts", "mxf")
+ROW_SIZE = 8
 UNREADABLE = "It can't be read as a video. Copy it again, or re-encode it."
 
 
@@ -49,13 +57,15 @@ class Packets:
 
     Attributes:
         times: Seconds from the start of the file.
-        shown: False for the lead-in that a lossless cut hides, and for all before a key frame.
+        shown: False for the lead-in that a lossless cut hides, or that a broadcast began with.
         corrupt: Whether a packet is plainly damaged.
         in_turn: Whether `times` go to the pictures in turn, and not each to its packet's own.
         timed: False for a bare stream, whose times only count its packets.
         end: When the last frame goes off the screen.
         holes: `[count, 2]` stretches of time in which the container passed over unreadable bytes.
         reached: The last time, as stamped, in any stream of the file.
+        first_byte: Where the first packet of any stream starts.
+        skipped_first: The longest run of unread bytes from there to the first of these packets.
         last_byte: Where the last packet of any stream ends.
         placeholders: How many packets were left out for holding no picture.
     """
@@ -70,6 +80,8 @@ class Packets:
     end: float
     holes: np.ndarray
     reached: float
+    first_byte: int
+    skipped_first: float
     last_byte: int
     placeholders: int
 
@@ -95,6 +107,8 @@ def opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         if stream is None or stream.codec_context is None:
             raise VideoError(path, UNREADABLE)
         check_size(path, stream.codec_context.width, stream.codec_context.height)
+        if not stream.codec_context.width and container.format.name != "mpegts":
+            raise oversize(path, "Its picture is damaged or too large")
         yield container, stream
 
 
@@ -108,7 +122,7 @@ def demux(container: InputContainer, *streams: VideoStream) -> Iterator[av.Packe
 
 def is_placeholder(packet: av.Packet, number: int) -> bool:
     """DivX and Xvid fill their first slots with one byte each, and put the pictures in later."""
-    return packet.size == 1 and number <= 1
+    return number <= 1 and packet.size == 1 and packet.stream.codec_context.name == "mpeg4"
 
 
 def read_packets(path: Path, container: InputContainer, stream: VideoStream) -> Packets:
@@ -130,23 +144,30 @@ def read_packets(path: Path, container: InputContainer, stream: VideoStream) -> 
         extents.extend((place, packet.size))
         if packet.stream_index != stream.index:
             continue
-        if is_placeholder(packet, len(rows) // 7):
+        if is_placeholder(packet, len(rows) // ROW_SIZE):
             placeholders += 1
             continue
         stamps = (np.nan if each is None else each for each in (packet.pts, packet.dts))
-        zeroed = is_dense and ZEROS in bytes(packet).rstrip(b"\0")
-        flags = packet.is_keyframe, packet.is_discard, packet.is_corrupt or zeroed
+        data = bytes(packet) if is_dense else b""
+        # Zeros at the end may be an encoder's padding, so they count only beside missing frames.
+        zeroed, padded = ZEROS in data.rstrip(b"\0"), data.endswith(ZEROS)
+        flags = packet.is_keyframe, packet.is_discard, packet.is_corrupt or zeroed, padded
         rows.extend((*stamps, packet.duration or 0, place, *flags))
-    pts, dts, durations, places, *columns = np.frombuffer(rows).reshape(-1, 7).T
-    key, hidden, corrupt = np.array(columns, bool)
+    pts, dts, durations, places, *columns = np.frombuffer(rows).reshape(-1, ROW_SIZE).T
+    key, hidden, corrupt, ends_in_zeros = np.array(columns, bool)
     check_length(path, int((~hidden).sum()))
     if index:
         dts = _indexed_stamps(dts, places, np.array(index))
     dts[1:] -= placeholders
 
-    timed = not np.isnan([pts, dts]).all() and not _is(container, av.format.Flags.no_timestamps)
+    is_bare = av.format.Flags.no_timestamps in av.format.Flags(container.format.flags)
+    timed = not np.isnan([pts, dts]).all() and not is_bare
     times, in_turn = _times(container, stream, pts, dts, timed)
-    shown = ~hidden & (np.arange(len(key)) >= key.argmax()) & (times >= times[key.argmax()])
+    if key[0] or kind in BROADCAST or not timed:
+        shown = ~hidden & (np.arange(len(key)) >= key.argmax()) & (times >= times[key.argmax()])
+    else:
+        shown = ~hidden
+        corrupt[: key.argmax()] = True  # Their key frame is lost.
     check_length(path, int(shown.sum()))
     steps = np.diff(np.unique(times[shown]))
     interval = float(np.median(steps)) if len(steps) else _stated_interval(stream)
@@ -158,7 +179,7 @@ def read_packets(path: Path, container: InputContainer, stream: VideoStream) -> 
     skipped = _skipped_bytes(kind, places, starts, sizes)
     if kind == "avi":  # A frame that repeats is a chunk's header and nothing more.
         skipped -= AVI_HEADER_BYTES * (np.diff(dts, prepend=dts[0]) - 1)
-    holes = _holes(kind, times, interval, corrupt, skipped)
+    holes = _holes(kind, times, interval, corrupt | ends_in_zeros, skipped)
     last_byte = int(starts.max() + sizes[starts == starts.max()].sum())
     return Packets(
         times=times,
@@ -171,6 +192,8 @@ def read_packets(path: Path, container: InputContainer, stream: VideoStream) -> 
         end=float(end),
         holes=holes,
         reached=reached,
+        first_byte=int(starts.min()),
+        skipped_first=float(skipped[0]),
         last_byte=last_byte,
         placeholders=placeholders,
     )
@@ -184,19 +207,30 @@ def _times(
     if not timed:
         return np.arange(len(pts)) * interval, True
     origin = (container.start_time or 0) / av.time_base
-    decoded = _filled((pts if np.isnan(dts).all() else dts) * unit, interval)
     if container.format.name in DECODING_TIMES_ONLY or np.isnan(pts).any():
+        decoded = _filled((pts if np.isnan(dts).all() else dts) * unit, interval)
         start = decoded[0] if container.format.name == "avi" else (stream.start_time or 0) * unit
         times, in_turn = decoded - decoded[0] + start - origin, True
     else:
         # A stream that was put in a container without its times has them in the order stored.
         in_turn = bool(stream.codec_context.has_b_frames and np.all(np.diff(pts) >= 0))
         times = pts * unit - origin
-    if _is(container, av.format.Flags.ts_discont):
-        # Where a camcorder's files were joined, the clock starts again and a player carries on.
-        steps = np.diff(decoded, prepend=decoded[0])
-        times += np.cumsum(np.where(steps < -NEIGHBOURS * interval, interval - steps, 0))
-    return np.maximum(times, 0), in_turn
+    return np.maximum(_continuous(times, interval), 0), in_turn
+
+
+def _continuous(times: np.ndarray, interval: float) -> np.ndarray:
+    """Carries on, as a player does, past one wild stamp and where joined files restart a clock."""
+    padded = np.pad(times, REORDERING, constant_values=(-np.inf, np.inf))
+    highest = maximum_filter1d(padded, REORDERING, origin=-(REORDERING // 2))
+    before, after = highest[: len(times)], highest[REORDERING + 1 :][: len(times)]
+    times = times.copy()
+    for place in np.flatnonzero(times > np.maximum(before, after) + MAX_LEAP_SECONDS):
+        times[place] = before[place] if place else times[1]
+    for place in np.flatnonzero(np.diff(times) < -MAX_LEAP_SECONDS) + 1:
+        ended, following = times[:place][-REORDERING:].max(), times[place:][:REORDERING]
+        if len(following) == REORDERING and following.max() < ended:
+            times[place:] += ended + interval - following.min()
+    return times
 
 
 def _filled(stamps: np.ndarray, interval: float) -> np.ndarray:
@@ -256,7 +290,3 @@ def _holes(
 
 def _stated_interval(stream: VideoStream) -> float:
     return 1 / float(stream.codec_context.framerate or stream.guessed_rate or 25)
-
-
-def _is(container: InputContainer, flag: av.format.Flags) -> bool:
-    return flag in av.format.Flags(container.format.flags)

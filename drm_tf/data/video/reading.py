@@ -8,7 +8,6 @@ from pathlib import Path
 import av
 import numpy as np
 
-from drm_tf.data.video.endings import check_whole
 from drm_tf.data.video.folders import FrameFolder
 from drm_tf.data.video.frames import (
     LONG_INTERVAL,
@@ -30,6 +29,7 @@ from drm_tf.data.video.packets import (
     read_packets,
 )
 from drm_tf.data.video.pixels import Display
+from drm_tf.data.video.wholeness import check_whole
 
 # A whole file can have packets without a picture of their own: a second field, or a reference
 # that is never shown. It doesn't have more than this many in a row.
@@ -73,7 +73,7 @@ class VideoFile:
         self.gaps = []
         display = None
         number = count = 0
-        before, troubled_at = -math.inf, -math.inf
+        before, troubled_at = float(self.times[0]) - self.interval, -math.inf
         for decoded in self._timed_pictures():
             if decoded is None:
                 troubled_at = count
@@ -157,7 +157,7 @@ class VideoFile:
             missing = 0
         start = float(self.times[first]) if missing else math.inf
         starts, ends = self._packets.holes.T
-        if before >= 0 and (troubled or np.any((starts < seconds) & (before < ends))):
+        if troubled or np.any((starts < seconds) & (before < ends)):
             missing = max(missing, round((seconds - before) / self.interval) - 1)
             start = before + self.interval
         if missing:

@@ -243,7 +243,7 @@ def _finished(recording: Recording, span: Span, sample: Sample, now: float) -> S
     first = float(recording.times[0])
     if sum(_frames_spoilt(gap, start, end, recording.interval) for gap in sample.gaps) > FEW_FRAMES:
         cause = f"{describe_loss(sample.gaps)} Copy it again, or leave that part out."
-    elif span != Span() and start + MAX_OVERRUN_SECONDS < first:
+    elif end <= first:
         cause = f"Its times lie outside the picture, which starts at {first:.1f} s."
     elif sample.length < 2:
         cause = "Its times hold fewer than two frames. Widen them."

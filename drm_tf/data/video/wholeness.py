@@ -1,4 +1,4 @@
-"""Telling a file that was cut short from one whose picture just ends before its sound."""
+"""Telling a file that has lost either end from one whose picture is just shorter than its sound."""
 
 import re
 import struct
@@ -10,7 +10,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from drm_tf.data.video.frames import VideoError
-from drm_tf.data.video.packets import Packets
+from drm_tf.data.video.packets import WHOLE_PACKETS, Packets
 
 ASF_FILE_PROPERTIES = uuid.UUID("8cabdca1-a947-11cf-8ee4-00c00c205365").bytes_le
 GIF_FRAME = re.compile(rb"\0!\xf9\x04....\0,", re.DOTALL)
@@ -21,6 +21,9 @@ AVI_UNKNOWN_LENGTH = 2**30
 SPARE_SECONDS = 0.1
 # Indexes and tags at the end of a whole file are smaller than both of these.
 SPARE_BYTES, SPARE_SHARE = 2000, 0.05
+# Between a container's header and its first packet.
+LEAD_BYTES = 500
+MATROSKA_SEGMENT, MATROSKA_CLUSTER = 0x18538067, 0x1F43B675
 WINDOW_BYTES = 2**17
 REMEDY = "Copy it again, or re-encode it to keep what is there."
 
@@ -28,12 +31,14 @@ REMEDY = "Copy it again, or re-encode it to keep what is there."
 def check_whole(
     path: Path, container: InputContainer, stream: VideoStream, packets: Packets
 ) -> int:
-    """Refuses a file, read to its end, that falls short of the length that it states.
+    """Refuses a file, read to its end, that lacks its start or is shorter than it states.
 
     Returns:
         For a file that states none but visibly breaks off, the fewest frames that it lost. Else 0.
     """
     kind, size = container.format.name, path.stat().st_size
+    if _starts_damaged(path, kind, packets):
+        raise VideoError(path, f"Its start is damaged, so no time in it can be trusted. {REMEDY}")
     unit = float(stream.time_base or 0)
     reached, stated, spare = packets.reached, 0.0, SPARE_SECONDS + packets.interval
     if "mp4" in kind:
@@ -76,6 +81,44 @@ def _cut_short(path: Path, reached: float, stated: float) -> VideoError:
     return VideoError(path, f"It ends after {reached:.2f} s of a stated {stated:.2f} s. {REMEDY}")
 
 
+def _starts_damaged(path: Path, kind: str, packets: Packets) -> bool:
+    """FFmpeg passes over damage before the first frame, and the file seems merely to start late."""
+    if kind in WHOLE_PACKETS and packets.skipped_first > LEAD_BYTES and packets.times[0] > 0:
+        return True
+    head = _read(path, 0)
+    if packets.first_byte > len(head) - LEAD_BYTES and kind != "matroska,webm":
+        return False
+    if kind == "avi":
+        # Padding, an index or a list may come first, but something with a name does.
+        return bool(re.search(rb"(?s)LIST....movi(?!\w{3})", head[: packets.first_byte + 4]))
+    if kind == "asf":
+        return packets.first_byte - int.from_bytes(head[16:24], "little") > LEAD_BYTES
+    if kind == "flv":
+        place = 13
+        while place < packets.first_byte and head[place] in (8, 9, 18):  # Sound, picture, script.
+            place += 15 + int.from_bytes(head[place + 1 : place + 4])
+    elif kind == "matroska,webm":
+        place = _matroska_header_end(path)
+    else:
+        return False
+    return packets.first_byte - place > LEAD_BYTES
+
+
+def _matroska_header_end(path: Path) -> int:
+    """Where the first cluster of frames starts, or the first thing that is no element at all."""
+    place = 0
+    while len(element := _read(path, place, 12)) == 12 and element[0] >= 0x10:
+        # An id's length, and then a size's, is one more than its leading zero bits.
+        id_bytes = 9 - element[0].bit_length()
+        size_bytes = 9 - element[id_bytes].bit_length()
+        name = int.from_bytes(element[:id_bytes])
+        size = int.from_bytes(element[id_bytes:][:size_bytes]) % 2 ** (7 * size_bytes)
+        if name == MATROSKA_CLUSTER:
+            break
+        place += id_bytes + size_bytes + (0 if name == MATROSKA_SEGMENT else size)
+    return place
+
+
 def _was_finished(path: Path, kind: str) -> bool:
     """Whether a writer went back to fill in the duration. A live one can only guess it."""
     return kind == "flv" or (kind == "matroska,webm" and ENDLESS_SEGMENT not in _read(path, 0)[:99])
@@ -110,7 +153,7 @@ def _breaks_off(path: Path, kind: str, size: int, unread: int) -> bool:
     return kind == "yuv4mpegpipe" and unread > 16
 
 
-def _read(path: Path, start: int) -> bytes:
+def _read(path: Path, start: int, size: int = WINDOW_BYTES) -> bytes:
     with path.open("rb") as file:
         file.seek(start)
-        return file.read(WINDOW_BYTES)
+        return file.read(size)
