@@ -36,12 +36,22 @@ setup(
         "scipy>=1.15,<2",
         "tensorboard>=2.22,<3",
         "tensorflow>=2.22,<3",
+        "threadpoolctl>=3.5,<4",
         "tqdm>=4.66,<5",
     ],
     extras_require={
         # Later cuDNN releases drop the V100, the P100 and the GTX 10 series.
         "gpu": ["tensorflow[and-cuda]>=2.22,<3", "nvidia-cudnn-cu12==9.10.2.21"],
-        "dev": ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-tqdm"],
+        "dev": [
+            "build",
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "types-tqdm",
+        ],
     },
     entry_points={
         "console_scripts": ["drm = drm_tf.cli.main:main", "drm-prep = data_prep.cli:main"]

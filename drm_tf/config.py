@@ -20,6 +20,16 @@ from drm_tf.settings import BASELINE_HEADS, BLOCK_INPUTS, Settings
 
 GIN_FOLDER = Path(__file__).parent / "gin_files"
 BASE_FILE = GIN_FOLDER / "base.gin"
+PAPER, MODERN = "paper", "modern"
+# Stands among a file's bound names for an `include` of base.gin or of a preset.
+INCLUDED_DEFAULTS = "include"
+ONLY_MODERN_READS = re.compile(r"head\.paths")
+MODERN_READS = re.compile(
+    r"input\.(height|width)|augmentation\.flip|backbone\.(architecture|weights)"
+    r"|attention\.(width|l2)|head\.(?!pool_with_reference).*|classification\..*"
+    r"|segmentation\.weight|training\.(stages|xla|final_model)|schedule\..*"
+    r"|(attention|interaction)_stage\.(?!trains|losses|metric|frames).*"
+)
 
 _SECTIONS = {
     name: gin.external_configurable(kind, name=name, module="drm_tf")
@@ -38,7 +48,7 @@ class Recipe:
 
     def settings(self) -> Settings:
         """With today's defaults."""
-        return _checked(self._values())
+        return self._checked(self._values())
 
     def settings_over(self, stored: Settings, preset: str | None) -> Settings:
         """With a run's own settings as the defaults, unless this names another preset.
@@ -46,11 +56,16 @@ class Recipe:
         Args:
             preset: The run's, or None if it was stored without one.
         """
-        own = self._own_names()
+        own = self._own_names() - {INCLUDED_DEFAULTS}
         if self.preset and self.preset != (preset or _nearest_preset(stored, own)):
             return self.settings()
         values = self._values()
-        return _checked(_bindings(stored) | {name: values[name] for name in own})
+        return self._checked(_bindings(stored) | {name: values[name] for name in own})
+
+    @property
+    def chooses_model(self) -> bool:
+        """Whether it names a preset, includes one, or names the head, as a run's config does."""
+        return bool(self.preset or self._own_names() & {INCLUDED_DEFAULTS, "head.kind"})
 
     def check(self) -> None:
         """Refuses what doesn't parse, or names no setting."""
@@ -71,6 +86,19 @@ class Recipe:
                 for section, make in _SECTIONS.items()
                 for name, value in dataclasses.asdict(make()).items()
             }
+
+    def _checked(self, values: Mapping[str, Any]) -> Settings:
+        """Refuses bad values, and bindings that would change nothing in the chosen model."""
+        modern = values["head.kind"] == "mixed"
+        if unread := [name for name in self._own_names() if _is_unread(name, modern)]:
+            usual = Recipe(MODERN if modern else PAPER)._values()
+            if changed := sorted(name for name in unread if values[name] != usual[name]):
+                model, other = ("The modern", PAPER) if modern else ("The paper's", MODERN)
+                raise UserError(
+                    f"{model} model doesn't read {', '.join(changed)}. Leave that out, or train "
+                    f"the model that does, with PRESET={other} (--preset {other})."
+                )
+        return _to_settings(values)
 
     def _own_texts(self) -> list[str]:
         return [*map(_read, self.files), *self.bindings]
@@ -102,7 +130,7 @@ def differences(before: Settings, after: Settings) -> list[str]:
     return [
         f"{name} was {old[name]!r}, is {new[name]!r}"
         for name in old
-        if old[name] != new[name] and not name.endswith((".clips_per_pass", ".xla"))
+        if old[name] != new[name] and not name.endswith((".clips_per_pass", ".xla", ".final_model"))
     ]
 
 
@@ -126,6 +154,12 @@ def _nearest_preset(stored: Settings, changed: Collection[str]) -> str:
     return min(presets(), key=distance)
 
 
+def _is_unread(name: str, modern: bool) -> bool:
+    if name == INCLUDED_DEFAULTS:
+        return False
+    return not MODERN_READS.fullmatch(name) if modern else bool(ONLY_MODERN_READS.fullmatch(name))
+
+
 def _locate(path: Path) -> Path:
     """The shipped files can be named as `variants/ego.gin` from anywhere."""
     return path if path.exists() or not (GIN_FOLDER / path).exists() else GIN_FOLDER / path
@@ -141,6 +175,8 @@ def _bound_names(text: str) -> Iterator[str]:
         if isinstance(statement, config_parser.IncludeStatement):
             if (path := _locate(Path(statement.filename))).resolve() not in defaults:
                 yield from _bound_names(_read(path))
+            else:
+                yield INCLUDED_DEFAULTS
         elif isinstance(statement, config_parser.BindingStatement) and statement.arg_name:
             yield f"{statement.selector.removeprefix('drm_tf.')}.{statement.arg_name}"
 
@@ -165,7 +201,7 @@ def _bad_setting(error: Exception) -> UserError:
     )
 
 
-def _checked(values: Mapping[str, Any]) -> Settings:
+def _to_settings(values: Mapping[str, Any]) -> Settings:
     sections: dict[str, dict[str, Any]] = {section: {} for section in _SECTIONS}
     for name, value in values.items():
         section, field = name.split(".")
@@ -203,14 +239,18 @@ def _check(settings: Settings) -> None:
         raise UserError("head.relation needs two head.blocks.")
     if settings.head.pool_with_reference and settings.head.views > 1:
         raise UserError("head.pool_with_reference can't serve a second view, which has no masks.")
+    if settings.head.mixed and settings.head.views > 1:
+        raise UserError(f"The modern model reads one view. Use PRESET={PAPER} for two.")
+    if settings.motion.solved != settings.head.mixed:
+        raise UserError(f"motion.solved and head.kind = 'mixed' go together: use PRESET={MODERN}.")
+    if settings.head.mixed and not set(settings.stages) <= {"attention", "interaction"}:
+        raise UserError(
+            f"The modern model has only the attention and interaction stages. Use PRESET={PAPER}."
+        )
     if not any("head" in stage.trains for stage in settings.stages.values()):
         raise UserError("No stage in training.stages trains the head. Add 'interaction'.")
     for name, stage in settings.stages.items():
-        warps = {"reconstruction", "smoothness", "reconstruction_error"} & {
-            *stage.losses,
-            stage.metric,
-        }
-        fewest = FRAMES if stage.classifies else 2 if warps else 1
+        fewest = FRAMES if stage.classifies else 2 if stage.warps else 1
         if stage.frames < fewest:
             raise UserError(f"{name}_stage.frames must be at least {fewest} for its losses.")
         if baseline and (stage.explains or {"attention", "motion"} & set(stage.trains)):

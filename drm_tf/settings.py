@@ -67,6 +67,7 @@ class MotionSettings:
     max_displacement: Count
     pool_with_position: bool
     l2: Amount = 0.0
+    solved: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,12 @@ class HeadSettings:
     block_dropout: Share = 0.0
     relation_dropout: Share = 0.0
     l2: Amount = 0.0
+    paths: Annotated[tuple[Literal["linear", "lstm"], ...], Meta(min_length=1)] = ("linear", "lstm")
+
+    @property
+    def mixed(self) -> bool:
+        """Whether it is fitted by cross-validation, and not by one descent."""
+        return self.kind == "mixed"
 
     @property
     def views(self) -> int:
@@ -140,9 +147,18 @@ class Stage:
         return "classification" in self.losses or self.metric == "accuracy"
 
     @property
+    def segments(self) -> bool:
+        return "segmentation" in self.losses or self.metric == "mask_iou"
+
+    @property
+    def warps(self) -> bool:
+        reads_motion = {"reconstruction", "smoothness"} & set(self.losses)
+        return bool(reads_motion) or self.metric == "reconstruction_error"
+
+    @property
     def explains(self) -> bool:
         """Whether it reads masks or motion, and not only the class."""
-        return self.losses != ("classification",) or self.metric != "accuracy"
+        return self.segments or self.warps
 
     @property
     def trains_head_alone(self) -> bool:
@@ -172,6 +188,7 @@ class TrainingSettings:
     precision: Literal["float32", "mixed_float16", "mixed_bfloat16"]
     xla: bool | None
     pooled_versions: Annotated[int, Meta(ge=0)] = 0
+    final_model: bool = False
 
 
 @dataclass(frozen=True)

@@ -50,3 +50,26 @@ def tiny_run(records, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiny") / "run"
     train(workspace(records, folder), tiny_recipe(), fold="1")
     return Run(folder)
+
+
+@pytest.fixture(scope="session")
+def modern_run(records, tmp_path_factory):
+    """Fold 1 and the final model of the generated clips."""
+    from drm_tf.config import Recipe
+    from drm_tf.runs.run import Run
+    from drm_tf.training.train import train
+    from tests.tiny import TINY_MODERN, workspace
+
+    space = workspace(records, tmp_path_factory.mktemp("modern") / "run")
+    for fold in ("1", "final"):
+        train(space, Recipe("modern", bindings=TINY_MODERN), fold)
+    return Run(space.run)
+
+
+@pytest.fixture(scope="session")
+def modern_recognizer(modern_run, tmp_path_factory):
+    """Fold 1's export."""
+    from drm_tf.serving.export import export
+    from drm_tf.serving.recognizer import Recognizer
+
+    return Recognizer(export(modern_run, "1", tmp_path_factory.mktemp("exports")))

@@ -11,4 +11,4 @@ def fold_result(labels, predicted, fold="1", classes=3, sureness=0.8):
         )
         for n, (label, guess) in enumerate(zip(labels, predicted, strict=True))
     )
-    return FoldResult(fold, 10, 0, (), (), predictions, {})
+    return FoldResult(fold, 10, 0, (), predictions, {})

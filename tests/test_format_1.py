@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from data_prep.cli import main as prepare
 from drm_tf.cli.main import main
 
 TRAIN = "train --records records --gin_file tiny.gin --device cpu --fold 1 --run"
@@ -63,6 +64,14 @@ def test_the_killed_run_goes_on_from_its_checkpoint(drm):
     resumed, whole = (stored(f"{run}/folds/1/result.json") for run in ("unfinished-run", "run"))
     assert [stage["key"] for stage in resumed["stages"]] == [s["key"] for s in whole["stages"]]
     assert_holds(resumed["stages"][2]["history"][0], whole["stages"][2]["history"][0])
+
+
+def test_rebuilding_the_records_does_not_strand_the_killed_run(drm):
+    build = "build --dataset synthetic --source videos --subjects 4 --takes 1 --out records"
+    prepare([*build.split(), "--samplings=1"])
+    said = drm(f"{TRAIN} unfinished-run").err
+    assert "goes on with the records that it was started on" in said
+    assert "interaction: going on from step" in said
 
 
 def test_the_export_predicts_as_it_did(drm):

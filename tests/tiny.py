@@ -13,6 +13,12 @@ from drm_tf.training.train import fit_to, initial_model
 
 ROOT = Path(__file__).parents[1]
 TINY_GIN = ROOT / "tests" / "tiny.gin"
+TINY_MODERN = (
+    "backbone.architecture = 'tiny'",
+    "backbone.weights = 'random'",
+    "attention_stage.max_steps = 5",
+    "interaction_stage.max_steps = 20",
+)
 NO_DROPOUT = "head.dropout = 0.0\nhead.feature_dropout = 0.0"
 
 

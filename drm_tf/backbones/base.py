@@ -19,7 +19,7 @@ IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], "float32") * 255
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], "float32") * 255
 HUB_FILE = "model.safetensors"
 # The values of `backbone.weights` that don't name a file.
-PUBLISHED, RANDOM = "imagenet", "random"
+PUBLISHED, RANDOM = ("pretrained", "imagenet"), "random"
 
 
 class Backbone(keras.Model):
@@ -40,7 +40,7 @@ class Backbone(keras.Model):
 
     def load_pretrained(self, weights: str) -> None:
         """Loads what `backbone.weights` names. By default it is born with its published ones."""
-        if weights not in (PUBLISHED, RANDOM):
+        if weights not in (*PUBLISHED, RANDOM):
             self.load_weights(Path(weights).expanduser())
 
 
@@ -68,11 +68,11 @@ class HubModel:
 @contextmanager
 def pretrained_tensors(weights: str, published: HubModel | None) -> Iterator[Any]:
     """Opens the safetensors that `backbone.weights` names. A misfit is reported as such."""
-    if published is None and weights == PUBLISHED:
+    if published is None and weights in PUBLISHED:
         raise UserError(
             f"This backbone has no published weights. Set backbone.weights = '{RANDOM}'."
         )
-    path = published.download() if published and weights == PUBLISHED else Path(weights)
+    path = published.download() if published and weights in PUBLISHED else Path(weights)
     try:
         with safetensors.safe_open(path.expanduser(), "numpy") as tensors:
             yield tensors

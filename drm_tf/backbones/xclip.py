@@ -1,25 +1,34 @@
 """X-CLIP's vision tower (Ni et al., 2022), with each frame taken as a clip of one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
 from keras import layers, ops
 
+from drm_tf.backbones.base import (
+    IMAGENET_DEVIATION,
+    IMAGENET_MEAN,
+    RANDOM,
+    Backbone,
+    HubModel,
+    pretrained_tensors,
+)
 from drm_tf.layers.maps import Shape, Tensor
 
 PATCH, GRID = 32, 7
 TOKENS = 1 + GRID * GRID
-PIXEL_MEAN = np.array([0.485, 0.456, 0.406], "float32") * 255
-PIXEL_DEVIATION = np.array([0.229, 0.224, 0.225], "float32") * 255
+PUBLISHED_XCLIP = HubModel(
+    "microsoft/xclip-base-patch32", "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963"
+)
 NORM_EPSILON = 1e-5
 # The activation is x * sigmoid(1.702 x).
 GATE_SLOPE = 1.702
 
 
 @keras.saving.register_keras_serializable("drm_tf")
-class XClip(keras.Model):
+class XClip(Backbone):
     """A ViT with patches of 32 pixels. The defaults are `microsoft/xclip-base-patch32`'s.
 
     Takes RGB `[images, height, width, 3]` in 0 to 255, and stretches it to 224x224. Returns
@@ -33,6 +42,8 @@ class XClip(keras.Model):
         depth: The number of layers.
         heads: Attention heads in each layer.
     """
+
+    runs_in_bfloat16 = True
 
     def __init__(self, width: int = 768, depth: int = 12, heads: int = 12, **kwargs: Any) -> None:
         # Casting the pixels to half precision would round them before they are centred.
@@ -63,11 +74,15 @@ class XClip(keras.Model):
         for block in self.blocks:
             block.build(tokens)
 
-    def call(self, images: Tensor) -> dict[str, Tensor]:
+    def preprocess(self, images: Tensor) -> Tensor:
+        """To normalised patches, `[images * 49, 32 * 32 * 3]`."""
         pixels = ops.image.resize(ops.cast(images, "float32"), (GRID * PATCH, GRID * PATCH))
         rows = ops.reshape(pixels, (-1, GRID, PATCH, GRID, PATCH * 3))
-        rows = (rows - np.tile(PIXEL_MEAN, PATCH)) * np.tile(1 / PIXEL_DEVIATION, PATCH)
-        patches = ops.reshape(ops.transpose(rows, (0, 1, 3, 2, 4)), (-1, PATCH * PATCH * 3))
+        rows = (rows - np.tile(IMAGENET_MEAN, PATCH)) * np.tile(1 / IMAGENET_DEVIATION, PATCH)
+        return ops.reshape(ops.transpose(rows, (0, 1, 3, 2, 4)), (-1, PATCH * PATCH * 3))
+
+    def call(self, images: Tensor) -> dict[str, Tensor]:
+        patches = self.preprocess(images)
         tokens = ops.reshape(_widen(self.embed(patches)), (-1, GRID * GRID, self.width))
         tokens = ops.pad(tokens, ((0, 0), (1, 0), (0, 0))) + self.positions
         tokens = _by_rows(self.first_norm, tokens)
@@ -81,8 +96,13 @@ class XClip(keras.Model):
             "summary": self.last_norm(tokens[:, 0]),
         }
 
-    def load_tensors(self, tensors: Mapping[str, np.ndarray]) -> None:
-        """Takes a checkpoint by the hub's names, and reads only what this tower needs."""
+    def load_pretrained(self, weights: str) -> None:
+        if weights != RANDOM:
+            with pretrained_tensors(weights, PUBLISHED_XCLIP) as tensors:
+                self.load_tensors(tensors.get_tensor)
+
+    def load_tensors(self, tensors: Callable[[str], np.ndarray]) -> None:
+        """Asks for tensors by the hub's names, and only for those that this tower needs."""
         source = _Checkpoint(tensors, "vision_model")
         kernel = source.read("embeddings.patch_embedding.weight").transpose(2, 3, 1, 0)
         self.embed.set_weights([kernel.reshape(-1, kernel.shape[-1])])
@@ -106,11 +126,11 @@ class XClip(keras.Model):
 class _Checkpoint:
     """The tensors under one prefix."""
 
-    def __init__(self, tensors: Mapping[str, np.ndarray], prefix: str) -> None:
+    def __init__(self, tensors: Callable[[str], np.ndarray], prefix: str) -> None:
         self.tensors, self.prefix = tensors, prefix
 
     def read(self, name: str) -> np.ndarray:
-        return np.asarray(self.tensors[f"{self.prefix}.{name}"], "float32")
+        return np.asarray(self.tensors(f"{self.prefix}.{name}"), "float32")
 
     def pair(self, name: str) -> list[np.ndarray]:
         """A norm's scale and offset, or a dense layer's kernel and bias, as Keras lays them out."""

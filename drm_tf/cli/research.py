@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from drm_tf.training.job import Workspace
 
 DEVICES = ("auto", "cpu", "gpu")
+PRESETS_FOR_A_CPU = ("cpu", "modern")
 
 
 def add_commands(commands: Any) -> None:
@@ -52,10 +53,16 @@ def add_commands(commands: Any) -> None:
 
 def train(flags: argparse.Namespace) -> None:
     from drm_tf.config import Recipe
+    from drm_tf.data.description import read_description
+    from drm_tf.runs.run import choose_settings
 
+    # Mistakes are refused before TensorFlow loads.
     recipe = Recipe(flags.preset, flags.gin_file, flags.gin_param)
-    recipe.check()  # Before TensorFlow loads.
-    space = _workspace(flags)
+    recipe.check()
+    _, preset = choose_settings(
+        recipe, read_description(flags.records), flags.run, flags.start_from
+    )
+    space = _workspace(flags, preset)
     from drm_tf.training.train import train
 
     for result in train(space, recipe, flags.fold, flags.seed, flags.start_from):
@@ -104,7 +111,7 @@ def tables(flags: argparse.Namespace) -> None:
 
     choose_rows(flags.rows)  # A misspelt row is refused before TensorFlow loads.
     plan = TablesPlan(flags.preset, flags.gin_file, flags.gin_param, not flags.no_finetune)
-    space = _workspace(flags)
+    space = _workspace(flags, flags.preset)
     from drm_tf.experiments.runner import make_tables
 
     print(make_tables(space, plan, flags.rows, flags.folds, flags.seeds))
@@ -113,20 +120,23 @@ def tables(flags: argparse.Namespace) -> None:
 def _add_training_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--records", type=Path, required=True, metavar="DIR")
     parser.add_argument("--run", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--preset", help="paper, gpu, cpu, demo or small (default: paper)")
+    parser.add_argument(
+        "--preset",
+        help="modern, paper, gpu, cpu, demo or small (default: modern for your data, else paper)",
+    )
     parser.add_argument("--gin_file", type=Path, action="append", default=[], metavar="FILE")
     parser.add_argument("--gin_param", action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument("--device", choices=DEVICES, default="auto")
     parser.add_argument("--cache", type=Path, metavar="DIR", help="default: cache/ in the run")
 
 
-def _workspace(flags: argparse.Namespace) -> "Workspace":
+def _workspace(flags: argparse.Namespace, preset: str | None) -> "Workspace":
     start_tensorflow()
     from drm_tf.data.records import Records
     from drm_tf.training.devices import choose_devices
     from drm_tf.training.job import Workspace
 
-    devices = choose_devices(flags.device, cpu_accepted=flags.preset == "cpu")
+    devices = choose_devices(flags.device, cpu_accepted=preset in PRESETS_FOR_A_CPU)
     return Workspace(Records(flags.records), flags.run, flags.cache or flags.run / "cache", devices)
 
 

@@ -18,6 +18,7 @@ from drm_tf.progress import progress_bar
 SPARE_BYTES = 500_000_000
 CHECKSUM_BYTES = 4
 VALUE_BYTES = 2
+ROWS_PER_READ = 256
 
 
 @dataclass(frozen=True)
@@ -61,19 +62,22 @@ class Cache:
         values = tf.io.decode_raw(tf.io.read_file(path), tf.float16)
         return tf.ensure_shape(values[: self.values], [self.values])
 
-    def read_all(self, versions: Sequence[Version]) -> tf.Tensor:
+    def read_all(self, versions: Sequence[Version]) -> tf.Variable:
         """float16 `[versions, values]`."""
-        table = np.empty((len(versions), self.values), np.float16)
-        for row, version in zip(table, versions, strict=True):
-            row[:] = np.fromfile(self.path(version), np.float16, self.values)
         with tf.device("CPU"):
-            return tf.constant(table)
+            # Filled in place, so that it is never held twice.
+            table = tf.Variable(tf.zeros((len(versions), self.values), tf.float16), trainable=False)
+            for first in range(0, len(versions), ROWS_PER_READ):
+                paths = map(self.path, versions[first : first + ROWS_PER_READ])
+                rows = np.stack([np.fromfile(path, np.float16, self.values) for path in paths])
+                table[first : first + len(rows)].assign(rows)
+        return table
 
     def split(self, values: tf.Tensor) -> dict[str, tf.Tensor]:
         """`[..., values]` to each tensor by name."""
         parts = tf.split(values, list(map(math.prod, self.shapes.values())), axis=-1)
         return {
-            name: tf.reshape(part, (*values.shape[:-1], *shape))
+            name: tf.reshape(part, (*tf.unstack(tf.shape(values))[:-1], *shape))
             for (name, shape), part in zip(self.shapes.items(), parts, strict=True)
         }
 

@@ -91,15 +91,20 @@ def shuffled(
     seed: int,
     skip: int = 0,
     fresh: tuple[Sampling, AugmentationSettings] | None = None,
+    rows: np.ndarray | None = None,
 ) -> tf.data.Dataset:
     """Epochs without end, from excerpt number `skip` on. Each takes one version of every clip.
 
     Args:
         versions: The same number for each clip, clip by clip.
         fresh: If given, each excerpt gets a new sampling and distortion in place of its version's.
+        rows: If given, an epoch takes exactly these versions.
     """
-    clips, columns = len({version.clip for version in versions}), _columns(versions)
-    per_clip = len(versions) // clips
+    columns, per_clip = _columns(versions), 1
+    if rows is None:
+        per_clip = len(versions) // len({version.clip for version in versions})
+        rows = np.arange(0, len(versions), per_clip)
+    clips, first_rows = len(rows), tf.constant(rows, tf.int32)
 
     def epoch(number: tf.Tensor) -> tf.data.Dataset:
         seeds = iter(tf.unstack(tf.random.split(tf.stack([seed, number]), 6, alg="philox")))
@@ -107,8 +112,8 @@ def shuffled(
         def below(limit: int) -> tf.Tensor:
             return tf.random.stateless_uniform([clips], next(seeds), 0, limit, tf.int32)
 
-        rows = tf.argsort(below(ENDLESS), stable=True) * per_clip + below(per_clip)
-        excerpts = _excerpts(columns, rows, below(FRAMES - frames + 1), below(ENDLESS))
+        drawn = tf.gather(first_rows, tf.argsort(below(ENDLESS), stable=True)) + below(per_clip)
+        excerpts = _excerpts(columns, drawn, below(FRAMES - frames + 1), below(ENDLESS))
         if fresh:
             sampling, settings = fresh
             uniform = tf.random.stateless_uniform((clips, len(Distortion._fields)), next(seeds))

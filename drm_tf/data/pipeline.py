@@ -1,6 +1,6 @@
 """The `tf.data` pipeline, from excerpts to batches. No Python runs for an excerpt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -16,7 +16,7 @@ from drm_tf.data.records import HEADER_BYTES, Records, parse, read_record
 from drm_tf.data.sampling import FRAMES
 from drm_tf.settings import InputSettings
 
-# `views` holds a dict of tensors for each camera. `row`, `label` and `weight` are `[batch]`.
+# `views` holds a dict of tensors for each camera. `label` and `weight` are `[batch]`.
 Batch: TypeAlias = dict[str, Any]
 
 # The records' name for the frames of each view.
@@ -48,42 +48,16 @@ class Feed:
         self, excerpts: tf.data.Dataset, batch_size: int, frames: int = FRAMES
     ) -> tf.data.Dataset:
         """The excerpts in their order, each with this many frames."""
-        clips = [self.records.clips[version.clip] for version in self.versions]
-        labels = tf.constant([clip.label for clip in clips])
-        resident = self._resident if frames == FRAMES else {}
+        loaded = excerpts.map(self._loader(frames), num_parallel_calls=cv2.getNumberOfCPUs())
+        return _untuned(loaded.batch(batch_size, drop_remainder=True))
 
-        def complete(batch: Batch) -> Batch:
-            for view, table in resident.items():
-                batch["views"][view].update(self.caches[view].split(tf.gather(table, batch["row"])))
-            return batch | {"label": tf.gather(labels, batch["row"])}
-
-        if resident:
-            views: tuple[Batch, ...] = tuple({} for _ in self.decoded)
-            batches = excerpts.batch(batch_size, drop_remainder=True).map(
-                lambda some: {"views": views, "row": some.row, "weight": some.weight}
-            )
-        else:
-            loaded = excerpts.map(self._loader(frames), num_parallel_calls=cv2.getNumberOfCPUs())
-            batches = loaded.batch(batch_size, drop_remainder=True)
-        # Fixed sizes, because autotuning grows its buffers to a share of the machine's memory.
-        options = tf.data.Options()
-        options.autotune.enabled = False
-        return batches.map(complete).with_options(options)
-
-    @cached_property
-    def _resident(self) -> dict[int, tf.Tensor]:
-        """Each view's cache as one table, if nothing else is read and it fits the budget."""
-        size = len(self.versions) * sum(each.values for each in self.caches.values()) * VALUE_BYTES
-        if any(self.decoded) or size > MEMORY_BUDGET_BYTES:
-            return {}
-        return {view: cache.read_all(self.versions) for view, cache in self.caches.items()}
-
-    def _loader(self, frames: int) -> Any:
+    def _loader(self, frames: int) -> Callable[[Excerpt], Batch]:
         clips = [self.records.clips[version.clip] for version in self.versions]
         shards = [
             str(self.records.folder / shard.name) for shard in self.records.description.shards
         ]
         places = tf.constant([(clip.shard, clip.offset - HEADER_BYTES) for clip in clips], tf.int64)
+        labels = tf.constant([clip.label for clip in clips])
         paths = {
             view: tf.constant([str(cache.path(version)) for version in self.versions])
             for view, cache in self.caches.items()
@@ -110,7 +84,7 @@ class Feed:
                     if length > 0 and name not in self.left_out:
                         window = tensor[excerpt.start : excerpt.start + length]
                         views[view][name] = tf.ensure_shape(window, (length, *tensor.shape[1:]))
-            return {"views": views, "row": excerpt.row, "weight": excerpt.weight}
+            return {"views": views, "label": labels[excerpt.row], "weight": excerpt.weight}
 
         return load
 
@@ -127,3 +101,62 @@ class Feed:
         stacks = tf.numpy_function(optical_flow.flow_stacks, [images], tf.float32, stateful=False)
         shape = (len(optical_flow.STACK_STARTS), *images.shape[1:3], optical_flow.STACK_CHANNELS)
         return tf.ensure_shape(stacks, shape)
+
+
+@dataclass(frozen=True)
+class FeatureFeed:
+    """Loads the cached features of these versions, a whole batch at a time."""
+
+    records: Records
+    versions: Sequence[Version]
+    caches: Mapping[int, Cache]
+    decoded: Sequence[Sequence[str]] = ()
+
+    def batches(
+        self, excerpts: tf.data.Dataset, batch_size: int, frames: int = FRAMES
+    ) -> tf.data.Dataset:
+        read = self.read
+
+        def load(some: Excerpt) -> Batch:
+            return read(some.row, some.start) | {"weight": some.weight}
+
+        batches = excerpts.batch(batch_size, drop_remainder=True)
+        return _untuned(batches.map(load, num_parallel_calls=cv2.getNumberOfCPUs()))
+
+    @cached_property
+    def read(self) -> Callable[[tf.Tensor, tf.Tensor], Batch]:
+        """From excerpts' rows and starts to their features and labels."""
+        labels = tf.constant([self.records.clips[each.clip].label for each in self.versions])
+        readers = [self._reader(cache) for cache in self.caches.values()]
+
+        def read(rows: tf.Tensor, starts: tf.Tensor) -> Batch:
+            return {
+                "views": tuple(each(rows) for each in readers),
+                "label": tf.gather(labels, rows),
+            }
+
+        return read
+
+    def _reader(self, cache: Cache) -> Callable[[tf.Tensor], dict[str, tf.Tensor]]:
+        size = len(self.versions) * len(self.caches) * cache.values * VALUE_BYTES
+        if size <= MEMORY_BUDGET_BYTES:
+            table = cache.read_all(self.versions)
+            return lambda rows: cache.split(tf.gather(table, rows))
+        paths = tf.constant([str(cache.path(version)) for version in self.versions])
+        return lambda rows: cache.split(
+            tf.map_fn(cache.read, tf.gather(paths, rows), fn_output_signature=tf.float16)
+        )
+
+
+def _untuned(batches: tf.data.Dataset) -> tf.data.Dataset:
+    """Fixed sizes, because autotuning grows its buffers to a share of the machine's memory."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return batches.with_options(options)
+
+
+def image_spec(size: InputSettings) -> tf.TensorSpec:
+    """What a backbone is given: any number of frames, or of stacks of flow."""
+    if size.optical_flow:
+        return tf.TensorSpec((None, size.height, size.width, optical_flow.STACK_CHANNELS))
+    return tf.TensorSpec((None, size.height, size.width, 3), tf.uint8)

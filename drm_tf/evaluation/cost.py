@@ -11,7 +11,7 @@ from drm_tf.models import DualRelationModel
 from drm_tf.settings import InputSettings
 
 FLOPS_PER_MULTIPLY_ADD = 2
-COUNTED = ("backbone", "correlation", "attention", "motion", "head")
+COUNTED = ("backbone", "correlation", "attention", "motion", "solver", "head")
 
 
 def multiply_adds(model: DualRelationModel, size: InputSettings) -> dict[str, int]:
@@ -27,7 +27,7 @@ def multiply_adds(model: DualRelationModel, size: InputSettings) -> dict[str, in
     # The graph hides recurrent steps in a loop. Each step uses every kernel once.
     kernels = [each for each in model.head.weights if "/lstm" in each.path and each.ndim == 2]
     counts["head"] += model.head.steps * sum(math.prod(each.shape) for each in kernels)
-    return counts
+    return {module: count for module, count in counts.items() if count}
 
 
 def needed_ops(outputs: Iterable[tf.Tensor]) -> set[tf.Operation]:

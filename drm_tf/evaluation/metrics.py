@@ -8,7 +8,6 @@ from keras import ops
 
 from drm_tf.data.sampling import STORED_HEIGHT, STORED_WIDTH
 from drm_tf.layers import Warp
-from drm_tf.layers.attention import DEEPEST_STRIDE
 from drm_tf.layers.maps import Tensor, masked_mean, per_frame, shrink
 from drm_tf.models.encoders import Tensors
 from drm_tf.models.objective import signed_frames
@@ -29,8 +28,9 @@ def measure_masks(found: Tensors) -> Tensors:
 
 def measure_focus(found: Tensors) -> Tensors:
     """The share of Eq. 2's weight that falls on the person. It needs no decoder or threshold."""
-    person = per_frame(lambda x: shrink(x, DEEPEST_STRIDE), found["reference_masks"][:, 1:])
-    return {"focus": ops.mean(per_frame(masked_mean, person, found["pooling_masks"]), (1, 2))}
+    reference, weights = found["reference_masks"][:, 1:], found["pooling_masks"]
+    person = per_frame(shrink, reference, factor=reference.shape[2] // weights.shape[2])
+    return {"focus": ops.mean(per_frame(masked_mean, person, weights), (1, 2))}
 
 
 def rebuild_frames(found: Tensors) -> Tensor:

@@ -14,14 +14,15 @@ FULL_FLOW = 1 / 32
 
 
 def explain(found: Tensors) -> Tensors:
-    """What `figure` draws, for the last step of each clip."""
+    """What `figure` draws, for the middle step of each clip."""
+    n = found["frames"].shape[1] // 2
     return {
-        "previous": found["frames"][:, -2],
-        "frame": found["frames"][:, -1],
-        "reference": found["reference_masks"][:, -1, :, :, 0],
-        "mask": found["masks"][:, -1, :, :, 0],
-        "rebuilt": ops.round((rebuild_frames(found)[:, -1] + 1) * 127.5),
-        "flow": found["local_flow"][:, -1],
+        "previous": found["frames"][:, n - 1],
+        "frame": found["frames"][:, n],
+        "reference": found["reference_masks"][:, n, :, :, 0],
+        "mask": found["masks"][:, n, :, :, 0],
+        "rebuilt": ops.round((rebuild_frames(found)[:, n - 1] + 1) * 127.5),
+        "flow": found["local_flow"][:, n - 1],
     }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from drm_tf.config import GIN_FOLDER, load_settings
+from drm_tf.config import GIN_FOLDER, MODERN, load_settings
 from drm_tf.errors import UserError
 from drm_tf.settings import BASELINE_HEADS, Settings
 
@@ -48,6 +48,7 @@ TABLES = {
         PaperRow("trn", "TRN", (49.3, 66.7, 74.7, 84.2)),
         PaperRow("two_stream", "Two-stream", (58.5, 78.6, 80.6, 93.4)),
         PaperRow(FULL, "Full model", (64.2, 80.2, 81.8, 98.4)),
+        PaperRow(MODERN, "Modern model (ours, not in the paper)"),
         PaperRow(None, "Yonetani et al., two views", (69.2,)),
         PaperRow("two_view", "Full model, two views", (69.7,)),
     ),
@@ -114,10 +115,15 @@ class TablesPlan:
 
     def settings(self, row: str) -> Settings:
         """The variants come last, so that no binding can turn one row into another."""
+        # The preset and the bindings are for one of the two models, and leave the other as it is.
+        for_this_row = (row == MODERN) == (self.preset == MODERN)
+        plan = self if for_this_row else TablesPlan(None, (), (), self.finetune)
+        if row == MODERN:
+            return load_settings(MODERN, plan.files, plan.bindings)
         variants = [
             (GIN_FOLDER / f"variants/{each}.gin").read_text("utf-8") for each in (FULL, row)
         ]
-        settings = load_settings(self.preset, self.files, [*self.bindings, *variants])
+        settings = load_settings(plan.preset, plan.files, [*plan.bindings, *variants])
         if self.finetune or settings.head.kind in BASELINE_HEADS:
             return settings
         stages = tuple(name for name in settings.training.stages if name != "finetune")

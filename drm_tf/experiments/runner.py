@@ -10,6 +10,7 @@ import numpy as np
 from natsort import natsorted
 
 from drm_tf import files
+from drm_tf.config import MODERN
 from drm_tf.data.description import FINAL
 from drm_tf.errors import UserError
 from drm_tf.evaluation.cost import multiply_adds
@@ -36,12 +37,13 @@ def make_tables(
     if FINAL in folds:
         raise UserError("The final model has no test clips, so it has no place in the tables.")
     folds, records = choose_folds(space, folds), space.records.description
+    asked = asked or ([MODERN] if plan.preset == MODERN else None)
     rows, planned = choose_rows(asked), {row: plan.settings(row) for row in choose_rows()}
     # A row that the records can't serve is left out, unless it was named: then `fit_to` says why.
     settings = {
         row: fit_to(space, each)
         for row, each in planned.items()
-        if records.second_view or each.head.views == 1 or row in (asked or ())
+        if row in (asked or ()) or _can_serve(space, each)
     }
     with working_in(space):
         for seed, fold, row in product(seeds, folds, [row for row in rows if row in settings]):
@@ -85,6 +87,13 @@ def fuse(streams: Sequence[tables.Results]) -> tables.Results:
             )
             fused[place] = replace(last, predictions=predictions)
     return fused
+
+
+def _can_serve(space: Workspace, settings: Settings) -> bool:
+    try:
+        return bool(fit_to(space, settings))
+    except UserError:
+        return False
 
 
 def _train_row(space: Workspace, row: str, settings: Settings, fold: str, seed: int) -> None:

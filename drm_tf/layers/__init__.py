@@ -5,6 +5,7 @@ Images and maps are `[batch, height, width, channels]`, and points are (x, y) in
 
 from drm_tf.layers.attention import AttentionHead
 from drm_tf.layers.correlation import Correlation
+from drm_tf.layers.flow import MotionSolver
 from drm_tf.layers.interactive import InteractiveCell, InteractiveLSTM
 from drm_tf.layers.motion import MotionLayer
 from drm_tf.layers.warping import Warp
@@ -15,5 +16,6 @@ __all__ = [
     "InteractiveCell",
     "InteractiveLSTM",
     "MotionLayer",
+    "MotionSolver",
     "Warp",
 ]

@@ -2,14 +2,14 @@
 
 import pkgutil
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
 import keras
 from keras import ops
 
-from drm_tf.backbones import Backbone, ResNet
+from drm_tf.backbones import Backbone, ResNet, XClip
 from drm_tf.backbones.resnet import ARCHITECTURES
 from drm_tf.data.optical_flow import STACK_CHANNELS
 from drm_tf.errors import UserError
@@ -24,13 +24,17 @@ from drm_tf.models.encoders import (
     MeanEncoder,
 )
 from drm_tf.models.heads import Head, InteractiveHead
+from drm_tf.models.mixed_head import MixedHead
 from drm_tf.models.model import DualRelationModel
+from drm_tf.models.solved_encoder import SolvedEncoder
 from drm_tf.settings import Settings
 
 Base = TypeVar("Base")
 
+XCLIP = "xclip"
 HEADS: dict[str, type[Head]] = {
     "interactive": InteractiveHead,
+    "mixed": MixedHead,
     "lrcn": baselines.LRCN,
     "trn": baselines.TRN,
     "frame_average": baselines.FrameAverage,
@@ -52,6 +56,8 @@ def build_model(
     sources, precision = kind.sources(settings.head), settings.training.precision
     if FRAME_APPEARANCE in sources:
         encoder: Encoder = MeanEncoder(_channels(backbone, DEEP_MAP))
+    elif settings.motion.solved:
+        encoder = _solved_encoder(settings, backbone, seed)
     else:
         encoder = _learned_encoder(settings, backbone, seed)
     with _building(precision, seed + 3):
@@ -71,7 +77,10 @@ def build_backbone(settings: Settings, precision: str | None = None) -> Backbone
             return backbone
         if size.optical_flow:
             raise UserError(f"input.optical_flow needs one of {', '.join(ARCHITECTURES)}.")
-        own = _users_class("backbone.architecture", name, Backbone, ARCHITECTURES)(name="backbone")
+        if name == XCLIP:
+            return XClip(name="backbone")
+        built_in = [*ARCHITECTURES, XCLIP]
+        own = _users_class("backbone.architecture", name, Backbone, built_in)(name="backbone")
         own(ops.zeros((1, size.height, size.width, 3), "uint8"))
         return own
 
@@ -101,6 +110,13 @@ def _learned_encoder(settings: Settings, backbone: Backbone, seed: int) -> Encod
         return LearnedEncoder(attention, correlation, motion, channels, by_reference)
 
 
+def _solved_encoder(settings: Settings, backbone: Backbone, seed: int) -> Encoder:
+    with _building(settings.training.precision, seed + 1):
+        attention = AttentionHead(settings.attention.width, skip_strides=(), name="attention")
+        attention.build([any_map(_channels(backbone, DEEP_MAP))])
+        return SolvedEncoder(attention, backbone.channels)
+
+
 @contextmanager
 def _building(precision: str, seed: int) -> Iterator[None]:
     """Layers take their precision and their seeds from global state, which is then put back."""
@@ -124,7 +140,7 @@ def _channels(backbone: Backbone, name: str) -> int:
 
 
 def _users_class(
-    setting: str, name: str, base: type[Base], built_in: Mapping[str, object]
+    setting: str, name: str, base: type[Base], built_in: Collection[str]
 ) -> type[Base]:
     remedy = (
         f"Choose from {', '.join(built_in)}, or name a subclass of {base.__name__} as "

@@ -4,7 +4,7 @@ Tensors go by name, and are `[batch, time, ...]`. Time counts frames, or else st
 (n-1, n).
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeAlias
 
 import keras
@@ -34,11 +34,13 @@ class Encoder(keras.Model):
         fixed: The tensors that no weight of its own shapes, and from which it can give its
             features. One cache of them serves every stage, fold and seed.
         inputs: What it reads of the records to give its features.
+        looks: The frames of a clip that the backbone is given.
     """
 
     sizes: dict[str, int]
     fixed: tuple[str, ...]
     inputs: tuple[str, ...] = ()
+    looks = slice(None)
 
     def __init__(self, name: str = "encoder", **kwargs: Any) -> None:
         super().__init__(name=name, autocast=False, **kwargs)
@@ -48,6 +50,10 @@ class Encoder(keras.Model):
     def modules(self) -> dict[str, keras.Layer]:
         """Its parts that a stage can train."""
         return {}
+
+    def needs_backbone(self, known: Collection[str], explain: bool) -> bool:
+        """Whether it lacks a map when it is given the tensors with these names."""
+        return not set(self.fixed) <= set(known)
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Encoder":
@@ -83,6 +89,10 @@ class LearnedEncoder(Encoder):
     @property
     def modules(self) -> dict[str, keras.Layer]:
         return {"attention": self.attention, "motion": self.motion}
+
+    def needs_backbone(self, known: Collection[str], explain: bool) -> bool:
+        skips = explain and bool(self.attention.skip_strides)
+        return skips or super().needs_backbone(known, explain)
 
     def call(self, known: Mapping[str, Tensor], explain: bool = False) -> Tensors:
         deep_map = ops.cast(known[DEEP_MAP], self.compute_dtype)

@@ -48,6 +48,8 @@ class Head(keras.Model):
     """
 
     steps = FRAMES - 1
+    # The inputs that feature dropout spares.
+    undropped: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -77,11 +79,19 @@ class Head(keras.Model):
 
     def call(self, features: Mapping[str, Tensor], training: bool = False) -> Tensor:
         standardized = {
-            name: self.feature_dropout(standardize(features[name]), training=training)
-            for name, standardize in self.standardizers.items()
+            name: self.feature_dropout(values, training=training and name not in self.undropped)
+            for name, values in self.standardize(features).items()
         }
         summary = self.summarize(standardized, training)
         return self.classifier(self.dropout(summary, training=training))
+
+    def standardize(self, features: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        return {name: layer(features[name]) for name, layer in self.standardizers.items()}
+
+    @property
+    def class_layers(self) -> list[layers.Layer]:
+        """Its layers whose weights belong to the classes."""
+        return [self.classifier]
 
     def summarize(self, features: Mapping[str, Tensor], training: bool) -> Tensor:
         """One vector for each clip, `[batch, size]`."""

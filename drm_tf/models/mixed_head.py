@@ -5,136 +5,83 @@ The linear path wins on a hundred clips, and the LSTMs can learn what its descri
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import keras
 import numpy as np
 from keras import layers, ops
 
-from drm_tf.layers.interactive import InteractiveLSTM
 from drm_tf.layers.maps import Shape, Tensor
-from drm_tf.models.heads import Standardize
-from drm_tf.models.modern_encoder import PATH_SIZE
+from drm_tf.models.heads import Head, InteractiveHead
+from drm_tf.models.solved_encoder import PATH_SIZE
+from drm_tf.settings import HeadSettings
 
-FEATURES = ("global_appearance", "global_motion", "local_appearance", "local_motion")
+# Each learns without one part of the training clips, and is judged on that part.
+MEMBERS = 3
 # The steps over which one motion still counts as leading to another.
 ORDER_MEMORY = 4.0
-MEMBER_DROPOUT = 0.5
 
 
 @keras.saving.register_keras_serializable("drm_tf")
-class MixedHead(keras.Model):
-    """Turns the four features, each `[batch, steps, size]`, into logits `[batch, classes]`.
+class MixedHead(Head):
+    """Its classifier is the linear path, to which a share of the members' mean logits is added."""
 
-    Args:
-        sizes: Each feature's size, as `ModernEncoder` gives them.
-        steps: The length of every sequence.
-        members: How many LSTMs are averaged. Each learns without one part of the clips.
-        units: The size of each LSTM's state.
-    """
-
-    def __init__(
-        self,
-        sizes: Mapping[str, int],
-        classes: int,
-        steps: int = 19,
-        members: int = 3,
-        units: int = 32,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**{**kwargs, "dtype": "float32"})
-        if set(sizes) != set(FEATURES):
-            raise ValueError(f"`sizes` must name {FEATURES}, got {tuple(sizes)}.")
-        if members < 2:
-            raise ValueError(f"`members` must be at least 2, got {members}.")
-        self.sizes, self.classes, self.steps, self.units = dict(sizes), classes, steps, units
-        self.standardize = FeatureScaler(name="standardize", dtype="float32")
-        self.describe = ClipDescriptor(name="describe", dtype="float32")
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
         self.normalize = BlockNormalizer(name="normalize", dtype="float32")
-        fitted = {"kernel_initializer": "zeros", "trainable": False, "dtype": "float32"}
-        self.linear = layers.Dense(classes, name="linear", **fitted)
-        self.members = [
-            MemberLSTM(classes, units, name=f"member{number}", dtype="float32")
-            for number in range(members)
-        ]
+        count = MEMBERS if "lstm" in self.settings.paths else 0
+        self.members = [self.new_member(f"member{number}") for number in range(count)]
         self.member_weight = self.add_weight(
             shape=(), initializer="zeros", trainable=False, name="member_weight"
         )
-        self.build()
 
-    def build(self, input_shape: Mapping[str, Shape] | None = None) -> None:
-        if self.linear.built:
-            return
-        shapes = {name: (None, self.steps, size) for name, size in self.sizes.items()}
-        blocks = self.describe.compute_output_shape(shapes)
-        self.standardize.build(shapes)
-        for member in self.members:
-            member.build(shapes)
-        self.normalize.build(blocks)
-        self.linear.build((None, sum(size for _, size in blocks.values())))
+    def new_member(self, name: str) -> "MemberHead":
+        """It reads only the motions. Given appearance too, it learns its clips by heart."""
+        motions = [[each for each in block if "motion" in each] for block in self.settings.blocks]
+        blocks = tuple(tuple(block) for block in motions if block) or self.settings.blocks
+        settings: HeadSettings = replace(self.settings, blocks=blocks)
+        sizes = {each: self.sizes[each] for block in blocks for each in block}
+        return MemberHead(settings, sizes, self.classes, name=name)
+
+    @property
+    def class_layers(self) -> list[layers.Layer]:
+        return [head.classifier for head in (self, *self.members)]
 
     def call(self, features: Mapping[str, Tensor], training: bool = False) -> Tensor:
-        # A graph that takes any number of frames doesn't know its steps until it is told.
-        features = self.standardize(
-            {name: _with_steps(features[name], self.steps) for name in FEATURES}
-        )
-        blocks = self.normalize(self.describe(features))
-        linear = self.linear(ops.concatenate([blocks[name] for name in sorted(blocks)], axis=-1))
-        members = ops.stack([member(features, training=training) for member in self.members])
-        return linear + self.member_weight * ops.mean(members, axis=0)
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "sizes": dict(self.sizes),
-            "classes": self.classes,
-            "steps": self.steps,
-            "members": len(self.members),
-            "units": self.units,
-        }
+        blocks = self.normalize(describe(self.standardize(features)))
+        logits = self.classifier(_join(*(blocks[name] for name in sorted(blocks))))
+        for member in self.members:
+            logits += self.member_weight / len(self.members) * member(features, training=training)
+        return logits
 
 
-class FeatureScaler(layers.Layer):
-    """Standardises each channel of whichever features it is given."""
+@keras.saving.register_keras_serializable("drm_tf")
+class MemberHead(InteractiveHead):
+    """A small form of the paper's head."""
 
-    def build(self, input_shape: Mapping[str, Shape]) -> None:
-        self.scalers = {name: Standardize(name=name, dtype="float32") for name in FEATURES}
-        for name, scaler in self.scalers.items():
-            scaler.build(input_shape[name])
-
-    def call(self, features: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return {name: self.scalers[name](values) for name, values in features.items()}
+    # The camera's motion has too few channels to lose any.
+    undropped = ("global_motion",)
 
 
-class ClipDescriptor(layers.Layer):
-    """Sums up standardised sequences over time, as named blocks `[batch, size]`."""
+def describe(features: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Sums up standardised `[batch, steps, size]` over time, as named blocks `[batch, size]`.
 
-    def call(self, features: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        look, camera, local_look, motion = (features[name] for name in FEATURES)
-        places, path = motion[..., :-PATH_SIZE], motion[..., -PATH_SIZE:]
-        # The factors set the deviation's share of each block.
-        return {
-            "global_look": _join(_cosines(look, [0]), ops.std(look, axis=1) * 2),
-            "global_change": _cosines(look, [1, 2]),
-            "local_look": _join(_cosines(local_look, [0]), ops.std(local_look, axis=1) * 2),
-            "local_change": _cosines(local_look, [1, 2]),
-            "camera": _join(_cosines(camera, range(4)), ops.std(camera, axis=1)),
-            "places": _join(_cosines(places, range(4)), ops.std(places, axis=1) / 2),
-            "order": _lagged_products(_join(camera, path)),
-        }
-
-    def compute_output_shape(self, input_shape: Mapping[str, Shape]) -> dict[str, Shape]:
-        look, camera, local_look, motion = (input_shape[name][-1] for name in FEATURES)
-        sizes = {
-            "global_look": 2 * look,
-            "global_change": 2 * look,
-            "local_look": 2 * local_look,
-            "local_change": 2 * local_look,
-            "camera": 5 * camera,
-            "places": 5 * (motion - PATH_SIZE),
-            "order": (camera + PATH_SIZE) ** 2,
-        }
-        return {name: (input_shape[FEATURES[0]][0], size) for name, size in sizes.items()}
+    The factors set the deviation's share of each block.
+    """
+    blocks, paths = {}, []
+    for place in ("global", "local"):
+        if (look := features.get(f"{place}_appearance")) is not None:
+            blocks[f"{place}_look"] = _join(_cosines(look, [0]), ops.std(look, axis=1) * 2)
+            blocks[f"{place}_change"] = _cosines(look, [1, 2])
+    if (camera := features.get("global_motion")) is not None:
+        blocks["camera"] = _join(_cosines(camera, range(4)), ops.std(camera, axis=1))
+        paths.append(camera)
+    if (motion := features.get("local_motion")) is not None:
+        places = motion[..., :-PATH_SIZE]
+        blocks["places"] = _join(_cosines(places, range(4)), ops.std(places, axis=1) / 2)
+        paths.append(motion[..., -PATH_SIZE:])
+    return blocks | ({"order": _lagged_products(_join(*paths))} if paths else {})
 
 
 class BlockNormalizer(layers.Layer):
@@ -150,41 +97,6 @@ class BlockNormalizer(layers.Layer):
         centred = {name: blocks[name] - centre for name, centre in self.centres.items()}
         # The floor keeps the rounding errors of a constant block from passing for a signal.
         return {name: ops.normalize(block, epsilon=1e-2) for name, block in centred.items()}
-
-
-class MemberLSTM(layers.Layer):
-    """A small form of the paper's head (Eqs. 7-15), from standardised features to logits.
-
-    It reads only the two motions. Given appearance too, it learns the training clips by heart.
-    """
-
-    def __init__(self, classes: int, units: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        own = {"dtype": self.dtype_policy}
-        self.units = units
-        # A channel is dropped for a whole clip, or the next step would give it away.
-        self.dropout = layers.Dropout(MEMBER_DROPOUT, (None, 1, None), name="dropout", **own)
-        self.to_ego = layers.Dense(units, name="ego", **own)
-        self.to_exo = layers.Dense(units, name="exo", **own)
-        self.lstm = InteractiveLSTM(units, name="lstm", **own)
-        self.classifier = layers.Dense(classes, name="classifier", **own)
-
-    def build(self, input_shape: Mapping[str, Shape]) -> None:
-        self.to_ego.build(input_shape["global_motion"])
-        self.to_exo.build(input_shape["local_motion"])
-        self.lstm.build([(None, None, self.units)] * 2)
-        self.classifier.build((None, self.units))
-
-    def call(self, features: Mapping[str, Tensor], training: bool = False) -> Tensor:
-        ego = self.to_ego(features["global_motion"])
-        exo = self.to_exo(self.dropout(features["local_motion"], training=training))
-        return self.classifier(self.lstm([ego, exo]))
-
-
-def _with_steps(sequence: Tensor, steps: int) -> Tensor:
-    if sequence.shape[1] not in (None, steps):
-        raise ValueError(f"The head was made for {steps} steps, got {sequence.shape[1]}.")
-    return ops.reshape(sequence, (ops.shape(sequence)[0], steps, sequence.shape[2]))
 
 
 def _join(*parts: Tensor) -> Tensor:

@@ -40,8 +40,9 @@ class DualRelationModel(keras.Model):
         """
         if known.keys() >= self.encoder.sizes.keys():
             return dict(known)
-        maps = per_frame(self.backbone, known["frames"]) if "frames" in known else {}
-        known = {**maps, **known}
+        known = dict(known)
+        if "frames" in known and self.encoder.needs_backbone(known, explain):
+            known = per_frame(self.backbone, known["frames"][:, self.encoder.looks]) | known
         return known | self.encoder(known, explain=explain)
 
     def classify(self, views: Sequence[Tensors], training: bool = False) -> Tensor:

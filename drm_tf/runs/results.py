@@ -58,17 +58,17 @@ class FoldResult:
 
     Attributes:
         majority: The commonest class of the training clips.
-        seen: Digests of every clip that shaped the weights, in this run or one it started from.
         measures: Mask and motion scores on the test clips.
+        seen: Format 1's digests of the clips that shaped the weights. See `SeenFootage`.
     """
 
     fold: str
     training_clips: int
     majority: int
-    seen: tuple[str, ...]
     stages: tuple[StageResult, ...]
     predictions: tuple[ClipResult, ...]
     measures: dict[str, float]
+    seen: tuple[str, ...] = ()
 
     @property
     def accuracy(self) -> float:

@@ -1,7 +1,7 @@
 """A run folder: the only description of its models. Reading one needs no TensorFlow."""
 
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
@@ -9,6 +9,7 @@ from statistics import median
 from natsort import natsorted
 
 from drm_tf import files
+from drm_tf.config import MODERN, PAPER, Recipe
 from drm_tf.data.description import FINAL, Description
 from drm_tf.data.sampling import Sampling
 from drm_tf.errors import UserError
@@ -16,6 +17,7 @@ from drm_tf.runs.results import FoldResult
 from drm_tf.settings import Settings
 
 FORMAT_VERSION = 2
+OWN_DATA = "custom"
 RUN_FILE = "run.json"
 RESULT_FILE = "result.json"
 MODEL_FILE = "model.safetensors"
@@ -80,7 +82,11 @@ class RunDescription:
 
 
 def describe_run(
-    settings: Settings, preset: str, seed: int, records: Description, started_from: str | None
+    settings: Settings,
+    preset: str | None,
+    seed: int,
+    records: Description,
+    started_from: str | None,
 ) -> RunDescription:
     versions = {name: version(name) for name in ("drm-tf", "tensorflow", "keras", "numpy")}
     versions["python"] = platform.python_version()
@@ -104,6 +110,13 @@ class Run:
         """The run in this folder, if one was started there."""
         return Run(folder) if (folder / RUN_FILE).exists() else None
 
+    @staticmethod
+    def with_fold(path: Path) -> tuple["Run", str]:
+        """`path` is a run, or one of the folders under its `folds/`."""
+        names_fold = (path / RESULT_FILE).is_file()
+        run = Run(path.resolve().parents[1] if names_fold else path)
+        return run, run.choose_fold(path.resolve().name if names_fold else None)
+
     def finished_folds(self) -> list[str]:
         """In order, with the final model last."""
         return natsorted(
@@ -125,6 +138,29 @@ class Run:
 
     def model_file(self, fold: str) -> Path:
         return fold_folder(self.folder, fold) / MODEL_FILE
+
+
+def choose_settings(
+    recipe: Recipe, records: Description, folder: Path, start_from: Path | None = None
+) -> tuple[Settings, str | None]:
+    """What a recipe means for the run in this folder, and the preset that it rests on.
+
+    A run that exists keeps its own defaults. Unless the recipe chooses a model, a new run takes
+    that of the run it starts from, or else the modern one for a user's own data.
+    """
+    if existing := Run.at(folder):
+        found = existing.description
+        return recipe.settings_over(found.settings, found.preset), found.preset
+    if recipe.chooses_model:
+        return recipe.settings(), recipe.preset
+    if start_from:
+        found = Run.with_fold(start_from)[0].description
+        # Whether to flip depends on the classes.
+        unflipped = replace(found.settings.augmentation, flip=None)
+        settings = replace(found.settings, augmentation=unflipped)
+        return recipe.settings_over(settings, found.preset), found.preset
+    preset = MODERN if records.dataset == OWN_DATA else PAPER
+    return replace(recipe, preset=preset).settings(), preset
 
 
 def fold_folder(run: Path, fold: str) -> Path:

@@ -39,7 +39,7 @@ def fold_arrays(run: Run, fold: str) -> Arrays:
 
 
 def snapshot(variables: Variables) -> Arrays:
-    return {name: variable.numpy() for name, variable in variables.items()}
+    return {name: np.asarray(variable.numpy()) for name, variable in variables.items()}
 
 
 def restore(variables: Variables, arrays: Mapping[str, np.ndarray]) -> None:

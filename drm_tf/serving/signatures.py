@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from drm_tf.data.augmentation import resize_frames
+from drm_tf.data.pipeline import image_spec
 from drm_tf.data.sampling import FRAMES, STORED_HEIGHT, STORED_WIDTH
 from drm_tf.data.storage import decode_frame, encode_frame, shrink_frames, to_uint8
 from drm_tf.layers.maps import per_frame
@@ -32,7 +33,7 @@ def save_model(
     module.weights = [weight.value for part in parts for weight in part.weights]
     for suffix, backbone in backbones.items():
         # As one function, so that its graph is stored once for all signatures.
-        shared = tf.function(backbone, autograph=False, reduce_retracing=True)
+        shared = tf.function(backbone, [image_spec(settings.input)], autograph=False)
         made = _signatures(model.with_backbone(shared), settings.input, classes)
         names = ("serving_default", "extract") if suffix else made
         signatures |= {name + suffix: made[name] for name in names}

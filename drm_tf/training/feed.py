@@ -10,7 +10,7 @@ from drm_tf import files
 from drm_tf.data import excerpts, optical_flow
 from drm_tf.data.cache import Cache
 from drm_tf.data.excerpts import Version
-from drm_tf.data.pipeline import Batch, Feed
+from drm_tf.data.pipeline import Batch, FeatureFeed, Feed
 from drm_tf.runs import weights
 from drm_tf.settings import Stage
 from drm_tf.training.job import Job
@@ -20,19 +20,20 @@ CACHE_VERSION = 2
 MIN_CACHED_VERSIONS, MAX_CACHED_VERSIONS = 2, 8
 
 
-def stage_feeds(job: Job, stage: Stage) -> tuple[Feed, Feed]:
+def stage_feeds(job: Job, stage: Stage) -> tuple[Feed | FeatureFeed, Feed | FeatureFeed]:
     """The stage's feeds of training clips and of validation clips."""
     count, clips = version_count(job, stage), job.clips
     sampling, augmentation = job.workspace.records.description.sampling, job.settings.augmentation
     pool = excerpts.augmented_versions(clips.train, count or 1, sampling, augmentation)
-    masks = "segmentation" in stage.losses or stage.metric == "mask_iou"
-    jitter = (
-        job.settings.reconstruction.camera_jitter if stage.metric == "reconstruction_error" else 0
-    )
+    held_out = evaluated_versions(job, clips.validation)
+    if stage.trains_head_alone and count:
+        return feature_feed(job, pool), feature_feed(job, held_out)
+    if "backbone" in stage.trains:
+        return plain_feed(job, pool, stage.segments), plain_feed(job, held_out, stage.segments)
     training, validation = (
-        cheapest_feed(job, versions, stage.trains, stage.explains, masks)
-        for versions in (pool, evaluated_versions(job, clips.validation))
+        maps_feed(job, versions, stage.segments, stage.warps) for versions in (pool, held_out)
     )
+    jitter = stage.metric == "reconstruction_error" and job.settings.reconstruction.camera_jitter
     if not jitter:
         return training, validation
     # The deepest map is too coarse for a jitter to matter, but the correlation has to be new.
@@ -40,7 +41,9 @@ def stage_feeds(job: Job, stage: Stage) -> tuple[Feed, Feed]:
     return replace(training, **changes), replace(validation, **changes)
 
 
-def training_excerpts(job: Job, name: str, stage: Stage, feed: Feed, step: int) -> tf.data.Dataset:
+def training_excerpts(
+    job: Job, name: str, stage: Stage, feed: Feed | FeatureFeed, step: int
+) -> tf.data.Dataset:
     """What the stage trains on from this step on."""
     seed = excerpts.seed_for(job.seed, job.fold, name)
     fresh = (job.workspace.records.description.sampling, job.settings.augmentation)
@@ -53,6 +56,8 @@ def version_count(job: Job, stage: Stage) -> int:
     training = job.settings.training
     if training.pooled_versions and stage.trains_head_alone:
         return training.pooled_versions
+    if job.settings.head.mixed:  # Its attention is too small to need augmentation.
+        return 1
     share = training.cached_clips // len(job.workspace.records.clips)
     count = min(max(share, MIN_CACHED_VERSIONS), MAX_CACHED_VERSIONS)
     # An even number, so that half are flipped.
@@ -70,33 +75,36 @@ def plain_feed(job: Job, versions: Sequence[Version], masks: bool = False) -> Fe
     return Feed(job.workspace.records, versions, job.settings.input, decoded)
 
 
-def cheapest_feed(
-    job: Job,
-    versions: Sequence[Version],
-    trained: Collection[str] = (),
-    explain: bool = False,
-    masks: bool = False,
+def maps_feed(
+    job: Job, versions: Sequence[Version], masks: bool = False, motion: bool = False
 ) -> Feed:
-    """A feed that serves while only the `trained` modules change.
+    """With the encoder's fixed tensors from the cache, if the settings keep one.
 
-    The encoder's fixed tensors serve every stage, fold and seed. When only the head trains, its
-    features are cached too, and then nothing needs decoding.
+    Args:
+        masks: Whether masks are to be compared with the reference.
+        motion: Whether frames are to be rebuilt.
     """
-    training, plain = job.settings.training, plain_feed(job, versions, masks)
-    views = range(job.model.views)
-    cached = training.cached_clips or training.pooled_versions
-    if cached and not explain and set(trained) <= {"head"}:
-        caches = {view: _features_cache(job, view, versions) for view in views}
-        return replace(plain, decoded=[() for _ in views], caches=caches)
-    if not training.cached_clips or "backbone" in trained:
+    plain, encoder = plain_feed(job, versions, masks), job.model.encoder
+    if not job.settings.training.cached_clips:
         return plain
-    # Masks and reconstruction read the wearer's frames.
-    decoded = [
-        [name for name in plain.decoded[view] if name != "frames" or (explain and view == 0)]
-        for view in views
-    ]
-    caches = {view: _maps_cache(job, view, versions) for view in views}
+    decoded = [[name for name in names if name != "frames"] for names in plain.decoded]
+    if motion or encoder.needs_backbone(encoder.fixed, masks):
+        decoded[0].append("frames")
+    caches = {view: _maps_cache(job, view, versions) for view in range(job.model.views)}
     return replace(plain, decoded=decoded, caches=caches)
+
+
+def feature_feed(job: Job, versions: Sequence[Version]) -> FeatureFeed:
+    """The features that the encoder now gives, from the cache."""
+    caches = {view: _features_cache(job, view, versions) for view in range(job.model.views)}
+    return FeatureFeed(job.workspace.records, versions, caches)
+
+
+def classifying_feed(job: Job, clips: Sequence[str]) -> Feed | FeatureFeed:
+    """The cheapest way to label these clips once."""
+    training, versions = job.settings.training, evaluated_versions(job, clips)
+    cached = training.cached_clips or training.pooled_versions
+    return feature_feed(job, versions) if cached else plain_feed(job, versions)
 
 
 def _maps_key(job: Job, view: int) -> str:
@@ -124,20 +132,16 @@ def _maps_cache(job: Job, view: int, versions: Sequence[Version]) -> Cache:
 def _features_cache(job: Job, view: int, versions: Sequence[Version]) -> Cache:
     """All of the encoder's features, so that heads which read different ones share the files."""
     encoder, size = job.model.encoder, job.settings.input
-    from_maps = bool(job.settings.training.cached_clips)
     key = files.fingerprint(
         _maps_key(job, view),
         (weights.digest(encoder.weights), encoder.sizes, encoder.inputs),
-        (job.settings.training.precision, from_maps),
+        (job.settings.training.precision, bool(job.settings.training.cached_clips)),
     )
     steps = len(optical_flow.STACK_STARTS) if size.optical_flow else job.model.head.steps
     shapes = {name: (steps, width) for name, width in encoder.sizes.items()}
     cache = _open(job, f"features-{key}", shapes)
     if missing := cache.missing(versions):
-        source = (
-            cheapest_feed(job, missing, ["attention"]) if from_maps else plain_feed(job, missing)
-        )
-        _fill(job, cache, source, view)
+        _fill(job, cache, maps_feed(job, missing), view)
     return cache
 
 

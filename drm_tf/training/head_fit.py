@@ -1,18 +1,19 @@
 """Fitting a `MixedHead` in closed form, with every choice made by held-out training clips.
 
 First `plan_head`. Then each LSTM member learns without its part of `split_parts`, and scores that
-part. Then `fit_head`. Clips are read a few at a time, so the sequences may be memory-mapped.
+part. Then `fit_head`. Clips are read a few at a time, so memory doesn't grow with them.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from keras import ops
 from scipy import linalg, special
+from threadpoolctl import threadpool_limits
 
-from drm_tf.models.mixed_head import MixedHead
-from drm_tf.training.ridge import fit_ridge, fit_scales, held_out_scores, split_parts
+from drm_tf.models.mixed_head import MixedHead, describe
+from drm_tf.training.ridge import RidgeSystem, fit_scales, held_out_scores, split_parts
 
 PARTS = 5
 BLOCK_WEIGHTS, SEARCH_ROUNDS = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0), 2
@@ -29,7 +30,8 @@ CHUNK_CLIPS = 256
 MIN_SCALE = 0.1
 ABSENT_LOGIT = -1e4
 
-Sequences = Mapping[str, np.ndarray]
+# From the numbers of some clips to the head's inputs, each `[clips, steps, size]`.
+Sequences = Callable[[np.ndarray], Mapping[str, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,6 @@ class TrainingClips:
     """The whole training side of a fold.
 
     Attributes:
-        features: The four features, each `[clips, steps, size]`.
         labels: Class indices, `[clips]`.
         groups: Each clip's subject or recording.
         mirrored: The features of the mirrored clips, unless mirroring is ruled out.
@@ -76,10 +77,12 @@ class HeadFit:
     held_out_logits: np.ndarray
 
 
+# Its systems are so small that threads only wait for each other.
+@threadpool_limits.wrap(1, "blas")
 def plan_head(head: MixedHead, clips: TrainingClips) -> HeadPlan:
     """Sets the head's statistics, which the members need too, and makes the plan."""
-    _set_statistics(head, clips.features, _sample(clips.labels, BASIS_ROWS))
     chosen = _sample(clips.labels, SEARCH_CLIPS)
+    _set_statistics(head, clips.features, chosen)
     labels = np.unique(clips.labels, return_inverse=True)[1]
     parts = split_parts(labels, clips.groups, PARTS)[chosen]
     # The sample favours rare classes, and the weights undo that.
@@ -122,25 +125,37 @@ def fit_head(
     jitter = 1e-4 * products.diagonal().mean() + 1e-9
     factor = linalg.cholesky(products + jitter * np.eye(len(basis)), lower=True)
     basis = linalg.solve_triangular(factor.astype("float32"), basis, lower=True)
-    rows = np.empty((len(copies), len(labels), len(basis)), "float32")
-    for chunk in _chunks(np.arange(len(labels))):
-        rows[:, chunk] = [each @ basis.T for each in read(chunk)]
 
     trial = _Trial(labels, clips.weights, split_parts(labels, clips.groups, PARTS))
-    coefficients, scores = fit_ridge(rows.reshape(-1, len(basis)), *trial.repeated(len(copies)))
+    chunks = [
+        (part, chunk)
+        for part in range(PARTS)
+        for chunk in _chunks(np.flatnonzero(trial.parts == part))
+    ]
+    system = RidgeSystem(len(basis), len(present), PARTS)
+    for part, chunk in chunks:
+        for rows in read(chunk):
+            system.add(rows @ basis.T, trial.targets[chunk], trial.weights[chunk], part)
+    coefficients, without = system.solve(), [system.solve(part) for part in range(PARTS)]
+    scores = np.zeros(trial.targets.shape)
+    for part, chunk in chunks:
+        rows = _rows(_blocks(head, clips.features, chunk), plan.block_weights)
+        scores[chunk] = rows @ (basis.T @ without[part][:-1].astype("float32")) + without[part][-1]
+    if "linear" not in head.settings.paths:
+        coefficients[:], scores[:] = 0, 0
     # With more values than clips the ridge fits every clip, whatever its weight. So the class
     # weights also shift the logits, as far as the weighted evidence asks.
     shift = np.log(np.bincount(labels, clips.weights) / np.bincount(labels))
-    paths = [scores[: len(labels)], member_logits[:, present], np.tile(shift, (len(labels), 1))]
+    paths = [scores, member_logits[:, present], np.tile(shift, (len(labels), 1))]
     (linear_scale, member_scale, shift_scale), _ = fit_scales(paths, labels, trial.evidence)
     linear_scale, shift = max(linear_scale, MIN_SCALE), shift_scale * shift
 
     ones = {name: np.ones((1, *centre.shape)) for name, centre in head.normalize.centres.items()}
-    kernel = np.zeros(head.linear.kernel.shape, "float32")
+    kernel = np.zeros(head.classifier.kernel.shape, "float32")
     kernel[:, present] = _rows(ones, plan.block_weights).T * (basis.T @ coefficients[:-1])
     bias = np.full(head.classes, ABSENT_LOGIT)
     bias[present] = linear_scale * coefficients[-1] + shift
-    head.linear.set_weights([linear_scale * kernel, bias])
+    head.classifier.set_weights([linear_scale * kernel, bias])
     head.member_weight.assign(member_scale)
     held_out = np.full((len(labels), head.classes), ABSENT_LOGIT)
     held_out[:, present] = linear_scale * paths[0] + member_scale * paths[1] + shift
@@ -208,19 +223,17 @@ def _swaps_classes(scores: np.ndarray, labels: np.ndarray) -> bool:
 
 
 def _set_statistics(head: MixedHead, features: Sequences, chosen: np.ndarray) -> None:
-    for name, scaler in head.standardize.scalers.items():
-        values = features[name][chosen]
-        mean, variance = (each(values, (0, 1), "float64") for each in (np.mean, np.var))
-        scaler.calibrate(mean, variance)
+    for name, values in features(chosen).items():
+        moments = [each(values, (0, 1), "float64") for each in (np.mean, np.var)]
+        for reader in (head, *head.members):
+            if name in reader.sizes:
+                reader.standardizers[name].calibrate(*moments)
     for name, block in _describe(head, features, chosen).items():
         head.normalize.centres[name].assign(block.mean(axis=0, dtype="float64"))
 
 
 def _describe(head: MixedHead, features: Sequences, chosen: np.ndarray) -> dict[str, np.ndarray]:
-    chunks = [
-        head.describe(head.standardize({name: features[name][chunk] for name in head.sizes}))
-        for chunk in _chunks(chosen)
-    ]
+    chunks = [describe(head.standardize(features(chunk))) for chunk in _chunks(chosen)]
     return {
         name: np.concatenate([ops.convert_to_numpy(chunk[name]) for chunk in chunks])
         for name in chunks[0]

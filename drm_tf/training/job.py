@@ -11,7 +11,7 @@ import tensorflow as tf
 from drm_tf.backbones import Backbone
 from drm_tf.data.cache import Cache
 from drm_tf.data.description import Fold
-from drm_tf.data.pipeline import Feed
+from drm_tf.data.pipeline import FeatureFeed, Feed, image_spec
 from drm_tf.data.records import Records
 from drm_tf.hardware import bfloat16_pays
 from drm_tf.models import DualRelationModel
@@ -42,7 +42,7 @@ class FrozenBackbone:
     def compiled(self) -> Callable:
         lowered = self.precision == "bfloat16"
         layer = in_bfloat16(self.layer, self.settings) if lowered else self.layer
-        return tf.function(layer, autograph=False)
+        return tf.function(layer, [image_spec(self.settings.input)], autograph=False)
 
 
 @dataclass(frozen=True)
@@ -78,20 +78,25 @@ class Job:
         return self.workspace.records.description.fold(self.fold)
 
     @property
+    def learned_from(self) -> tuple[str, ...]:
+        """The head's clips. A mixed head holds out parts in turn, so it needs none set aside."""
+        return self.clips.train + (self.clips.validation if self.settings.head.mixed else ())
+
+    @property
     def backbone(self) -> FrozenBackbone:
         """The model's, as it is now."""
         shared = self.workspace.backbones.values()
         found = next((each for each in shared if each.layer is self.model.backbone), None)
         return found or FrozenBackbone(self.model.backbone, self.settings)
 
-    def model_for(self, feed: Feed) -> DualRelationModel:
+    def model_for(self, feed: Feed | FeatureFeed) -> DualRelationModel:
         """Beside cached maps, the backbone is frozen, and runs as it did to fill the cache."""
         beside_cache = feed.caches and any("frames" in names for names in feed.decoded)
         return self.model.with_backbone(self.backbone.compiled) if beside_cache else self.model
 
     @cached_property
     def _class_counts(self) -> Counter[int]:
-        return Counter(self.workspace.records.clips[clip].label for clip in self.clips.train)
+        return Counter(self.workspace.records.clips[clip].label for clip in self.learned_from)
 
     @property
     def majority(self) -> int:

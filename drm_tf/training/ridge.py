@@ -52,27 +52,24 @@ def held_out_scores(
     return scores
 
 
-def fit_ridge(
-    rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, parts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The same regression for any number of short rows `[rows, size]`, in linear time.
+class RidgeSystem:
+    """The same regression for any number of short rows, in linear time and constant memory."""
 
-    Returns the coefficients `[size + 1, classes]`, whose last row is the bias, and the held-out
-    scores `[rows, classes]`.
-    """
-    moments = {}
-    for part in np.unique(parts):
-        held = parts == part
-        root = np.sqrt(weights[held])[:, None]
-        design = np.c_[rows[held], np.ones(len(root))] * root
-        moments[part] = design.T @ design, design.T @ (targets[held] * root)
-    system = sum(each for each, _ in moments.values()) + PENALTY * np.eye(rows.shape[1] + 1)
-    right = np.sum([each for _, each in moments.values()], axis=0)
-    scores = np.zeros(targets.shape)
-    for part, (own_system, own_right) in moments.items():
-        coefficients = _solve(system - own_system, right - own_right)
-        scores[parts == part] = rows[parts == part] @ coefficients[:-1] + coefficients[-1]
-    return _solve(system, right), scores
+    def __init__(self, size: int, classes: int, parts: int) -> None:
+        self.products = np.zeros((parts, size + 1, size + 1))
+        self.targets = np.zeros((parts, size + 1, classes))
+
+    def add(self, rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, part: int) -> None:
+        root = np.sqrt(weights)[:, None]
+        design = np.c_[rows, np.ones(len(rows))] * root
+        self.products[part] += design.T @ design
+        self.targets[part] += design.T @ (targets * root)
+
+    def solve(self, without: int | None = None) -> np.ndarray:
+        """Coefficients `[size + 1, classes]`, with the bias last, from all parts or all but one."""
+        kept = np.arange(len(self.products)) != without
+        system = np.tensordot(kept, self.products, 1) + PENALTY * np.eye(self.products.shape[1])
+        return _solve(system, np.tensordot(kept, self.targets, 1))
 
 
 def fit_scales(

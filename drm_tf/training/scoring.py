@@ -7,12 +7,13 @@ import numpy as np
 import tensorflow as tf
 
 from drm_tf.data import excerpts
-from drm_tf.data.pipeline import Batch
+from drm_tf.data.pipeline import Batch, FeatureFeed, Feed
 from drm_tf.evaluation import metrics, pictures
 from drm_tf.models.encoders import Tensors
 from drm_tf.models.objective import analyze
 from drm_tf.runs.results import ClipResult, FoldResult, StageResult
-from drm_tf.training.feed import cheapest_feed, evaluated_versions, plain_feed
+from drm_tf.settings import InputSettings
+from drm_tf.training.feed import classifying_feed, evaluated_versions, maps_feed
 from drm_tf.training.job import Job
 from drm_tf.training.steps import Evaluator
 
@@ -22,18 +23,21 @@ STRIP_FRAMES = slice(2, None, 4)
 def score_fold(job: Job, stages: tuple[StageResult, ...], with_measures: bool) -> FoldResult:
     """Predicts every test clip and, `with_measures`, scores its masks and motion too."""
     records = job.workspace.records
-    seen = sorted(records.clips[clip].digest for clip in job.clips.train + job.clips.validation)
-    result = FoldResult(job.fold, len(job.clips.train), job.majority, tuple(seen), stages, (), {})
+    result = FoldResult(job.fold, len(job.learned_from), job.majority, stages, (), {})
     if not job.clips.test:
         return result
     explain = with_measures and job.model.explains
-    trained = [] if job.settings.freezes_backbone else ["backbone"]
-    feed = cheapest_feed(job, evaluated_versions(job, job.clips.test), trained, explain, explain)
-    if explain and records.description.true_motion:
-        feed = replace(feed, decoded=[[*feed.decoded[0], "camera_poses"], *feed.decoded[1:]])
+    feed: Feed | FeatureFeed
+    if explain:
+        feed = maps_feed(job, evaluated_versions(job, job.clips.test), masks=True, motion=True)
+        if records.description.true_motion:
+            feed = replace(feed, decoded=[[*feed.decoded[0], "camera_poses"], *feed.decoded[1:]])
+    else:
+        feed = classifying_feed(job, job.clips.test)
+    model = job.model_for(feed)
 
     def measure(batch: Batch) -> Tensors:
-        found = analyze(job.model, batch, explain=explain)
+        found = analyze(model, batch, explain=explain)
         return _measure_everything(found) if explain else metrics.measure_classes(found)
 
     measured = Evaluator(job, feed, measure)()
@@ -50,12 +54,13 @@ def draw_clips(job: Job, clips: Sequence[str]) -> list[bytes]:
     if not clips or not job.model.explains:
         return []
     one_each = {version.clip: version for version in evaluated_versions(job, clips)}
-    feed = plain_feed(job, list(one_each.values()))
+    feed = maps_feed(job, list(one_each.values()), motion=True)
+    model = job.model_for(feed)
 
     @tf.function(autograph=False)
     def find_masks(view: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
-        shown = {name: images[:, STRIP_FRAMES] for name, images in view.items()}
-        return shown["frames"][0], job.model.encode(shown, explain=True)["masks"][0, ..., 0]
+        found = model.encode(view, explain=True)
+        return found["frames"][0, STRIP_FRAMES], found["masks"][0, STRIP_FRAMES, ..., 0]
 
     drawn = []
     for batch in feed.batches(excerpts.in_order(feed.versions), 1):
@@ -67,6 +72,9 @@ def draw_clips(job: Job, clips: Sequence[str]) -> list[bytes]:
 
 def _measure_everything(found: Tensors) -> Tensors:
     measured = {name: value for name, value in found.items() if name == "camera_poses"}
+    measured["size"] = tf.tile(
+        [found["masks"].shape[2:4].as_list()], [tf.shape(found["masks"])[0], 1]
+    )
     measured |= metrics.measure_focus(found)
     for metric in metrics.METRICS.values():
         measured |= metric.measure(found)
@@ -82,7 +90,7 @@ def _summarize(job: Job, measured: metrics.Measured) -> dict[str, float]:
         "reconstruction_error_of_no_motion": reconstruction.baseline,
     }
     if "camera_poses" in measured:
-        size = job.settings.input
+        size = InputSettings(*measured["size"][0, 0], optical_flow=False)
         true = metrics.true_transforms(measured["camera_poses"], size)
         measures["camera_error"] = metrics.camera_error(measured["transforms"], true, size)
         measures["camera_error_of_no_motion"] = metrics.camera_error(np.eye(2, 3), true, size)

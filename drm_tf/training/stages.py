@@ -1,7 +1,6 @@
 """A fold's stages in turn. A finished stage is stored under a key, and never trained twice."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from keras import ops
@@ -15,10 +14,11 @@ from drm_tf.models.model import MODULES
 from drm_tf.progress import say
 from drm_tf.runs import weights
 from drm_tf.runs.results import StageResult
-from drm_tf.settings import Settings, Stage, in_effect
-from drm_tf.training.feed import cheapest_feed, evaluated_versions
+from drm_tf.settings import Settings, in_effect
+from drm_tf.training.feed import classifying_feed
 from drm_tf.training.job import Job
 from drm_tf.training.loop import StageLoop
+from drm_tf.training.mixing import fit_mixed_head
 from drm_tf.training.steps import Evaluator
 
 CALIBRATION_CLIPS = 256
@@ -60,16 +60,29 @@ def train_stages(job: Job, started_from: str | None = None) -> tuple[StageResult
     stages, results = job.settings.stages, []
     first_with_head = next(name for name, stage in stages.items() if "head" in stage.trains)
     for name, key in stage_keys(job.settings, *origin).items():
-        folder = space.run / "stages" / f"{name}-{key}"
+        folder, stage = space.run / "stages" / f"{name}-{key}", stages[name]
         if (folder / "result.json").exists():
             remedy = f"Delete {folder} and rerun, to train that stage again."
             trained = weights.load(folder / "weights.safetensors", remedy)
-            weights.restore(model.named_weights(stages[name].trains), trained)
+            weights.restore(model.named_weights(stage.trains), trained)
             results.append(files.read_json(folder / "result.json", StageResult))
             continue
-        if name == first_with_head:
-            calibrate_head(job)
-        results.append(_train_stage(job, name, stages[name], key, folder))
+        checkpoint = folder / "checkpoint.safetensors"
+        if name == first_with_head and job.settings.head.mixed:
+            progress = fit_mixed_head(job, name, stage)
+        else:
+            if name == first_with_head:
+                calibrate_head(job)
+            progress = StageLoop(job, name, stage, checkpoint).run()
+        results.append(
+            StageResult(name, key, stage.metric, tuple(progress.history), progress.seconds)
+        )
+        if space.devices.is_chief:
+            weights.save(
+                folder / "weights.safetensors", weights.snapshot(model.named_weights(stage.trains))
+            )
+            files.write_json(folder / "result.json", results[-1])
+            checkpoint.unlink(missing_ok=True)
         say(verdict(job.name, results[-1]))
     return tuple(results)
 
@@ -85,7 +98,7 @@ def calibrate_head(job: Job) -> None:
         }
 
     clips = job.clips.train[:: -(-len(job.clips.train) // CALIBRATION_CLIPS)]
-    feed = cheapest_feed(job, evaluated_versions(job, clips))
+    feed = classifying_feed(job, clips)
     for name, values in Evaluator(job, feed, moments)().items():
         means, variances = np.moveaxis(values.reshape(-1, 2, values.shape[-1]), 1, 0)
         job.model.head.standardizers[name].calibrate(
@@ -107,15 +120,3 @@ def verdict(job_name: str, result: StageResult) -> str:
         f"{line}\n*** WARNING: the {result.name} stage is NO BETTER than {nothing}. Look at the "
         "records with `make inspect` and at the curves with `make tensorboard`. ***"
     )
-
-
-def _train_stage(job: Job, name: str, stage: Stage, key: str, folder: Path) -> StageResult:
-    checkpoint = folder / "checkpoint.safetensors"
-    progress = StageLoop(job, name, stage, checkpoint).run()
-    result = StageResult(name, key, stage.metric, tuple(progress.history), progress.seconds)
-    if job.workspace.devices.is_chief:
-        trained = weights.snapshot(job.model.named_weights(stage.trains))
-        weights.save(folder / "weights.safetensors", trained)
-        files.write_json(folder / "result.json", result)
-        checkpoint.unlink()
-    return result

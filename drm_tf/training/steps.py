@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from drm_tf.data import excerpts
-from drm_tf.data.pipeline import Batch, Feed
+from drm_tf.data.pipeline import Batch, FeatureFeed, Feed
 from drm_tf.data.sampling import FRAMES
 from drm_tf.models.encoders import Tensors
 from drm_tf.models.objective import TERMS, analyze
@@ -31,7 +31,7 @@ class Trainer:
     Nothing here waits for a result, so the host runs ahead of a GPU.
     """
 
-    def __init__(self, job: Job, stage: Stage, feed: Feed) -> None:
+    def __init__(self, job: Job, stage: Stage, feed: Feed | FeatureFeed) -> None:
         self.job, self.stage, self.feed = job, stage, feed
         self.devices = devices = job.workspace.devices
         most = devices.clips_per_pass(job.settings, stage, any(feed.decoded))
@@ -154,7 +154,7 @@ class Evaluator:
     def __init__(
         self,
         job: Job,
-        feed: Feed,
+        feed: Feed | FeatureFeed,
         measure: Callable[[Batch], Tensors],
         clips_per_pass: int = 1,
         frames: int = FRAMES,
@@ -194,7 +194,9 @@ def _compile(function: Callable, job: Job) -> Callable:
     return function
 
 
-def _deal(feed: Feed, stream: tf.data.Dataset, size: int, frames: int, devices: Devices) -> Any:
+def _deal(
+    feed: Feed | FeatureFeed, stream: tf.data.Dataset, size: int, frames: int, devices: Devices
+) -> Any:
     """Deals excerpts to the replicas in order, `size` at a time. A worker loads only its own."""
     local_replicas = devices.replicas // devices.workers
 

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import tensorflow as tf
@@ -10,16 +11,17 @@ import tensorflow as tf
 from drm_tf import config
 from drm_tf.data import excerpts
 from drm_tf.data.pipeline import Batch
+from drm_tf.data.sampling import FRAMES
 from drm_tf.evaluation import charts, pictures
 from drm_tf.evaluation.metrics import Measured
+from drm_tf.models import DualRelationModel
 from drm_tf.models.objective import analyze
 from drm_tf.runs.results import Score
 from drm_tf.settings import Stage
-from drm_tf.training.feed import evaluated_versions, plain_feed
+from drm_tf.training.feed import evaluated_versions, maps_feed, plain_feed
 from drm_tf.training.job import Job
 
 PICTURED_CLIPS = 4
-PICTURED_FRAME = 9
 SCALARS_PER_STAGE = 100
 
 
@@ -39,9 +41,9 @@ class Summaries:
             tf.summary.text("config", textwrap.indent(config.to_gin(job.settings), "    "))
         self.shows_pictures = bool({"attention", "motion"} & set(stage.trains))
         if self.shows_pictures:
-            self.batch = self._pictured_clips()
+            self.batch, model = self._pictured_clips()
             self.explain = tf.function(
-                lambda batch: pictures.explain(analyze(job.model, batch, False, True)),
+                lambda batch: pictures.explain(analyze(model, batch, False, True)),
                 autograph=False,
             )
 
@@ -70,6 +72,11 @@ class Summaries:
                 )
             self.writer.flush()
 
+    def note(self, name: str, text: str) -> None:
+        if self.writer is not None:
+            with self._at(0):
+                tf.summary.text(name, text)
+
     def close(self) -> None:
         if self.writer is not None:
             self.writer.close()
@@ -80,12 +87,14 @@ class Summaries:
         with self.writer.as_default(step):
             yield
 
-    def _pictured_clips(self) -> Batch:
+    def _pictured_clips(self) -> tuple[Batch, DualRelationModel]:
         job, clips = self.job, self.job.clips.validation
         chosen = clips[:: max(len(clips) // PICTURED_CLIPS, 1)][:PICTURED_CLIPS]
-        feed = plain_feed(job, evaluated_versions(job, chosen)[:PICTURED_CLIPS], masks=True)
-        pairs = excerpts.in_order(feed.versions, [PICTURED_FRAME])
-        return next(iter(feed.batches(pairs, len(feed.versions), frames=2)))
+        versions = evaluated_versions(job, chosen)[:PICTURED_CLIPS]
+        load = plain_feed if "backbone" in self.stage.trains else partial(maps_feed, motion=True)
+        feed, frames = load(job, versions, masks=True), max(self.stage.frames, 2)
+        shown = excerpts.in_order(versions, [(FRAMES - frames) // 2])
+        return next(iter(feed.batches(shown, len(versions), frames))), job.model_for(feed)
 
     def _figures(self) -> np.ndarray:
         found = {name: value.numpy() for name, value in self.explain(self.batch).items()}

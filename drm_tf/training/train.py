@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from drm_tf import config, files
 from drm_tf.config import Recipe
-from drm_tf.data.description import Description, earlier_folder, mark_used
+from drm_tf.data.description import FINAL, Description, earlier_folder, mark_used
 from drm_tf.data.excerpts import seed_for
 from drm_tf.data.records import Records
 from drm_tf.errors import UserError
@@ -22,13 +22,12 @@ from drm_tf.progress import say
 from drm_tf.runs import run as runs
 from drm_tf.runs import weights
 from drm_tf.runs.results import FoldResult
+from drm_tf.runs.seen import SEEN_FILE, SeenFootage
 from drm_tf.settings import Settings
 from drm_tf.training.job import FrozenBackbone, Job, Workspace
 from drm_tf.training.scoring import draw_clips, score_fold
 from drm_tf.training.stages import train_stages
 from drm_tf.training.warm_start import WarmStart
-
-DEFAULT_PRESET = "paper"
 
 
 def train(
@@ -42,20 +41,21 @@ def train(
 
     A run that exists goes on with its own settings, seed and records, unless others are asked for.
     """
-    existing = runs.Run.at(space.run)
-    if existing:
-        space, found = _with_its_records(space, existing), existing.description
-        settings = recipe.settings_over(found.settings, found.preset)
-        seed = found.seed if seed is None else seed
-    else:
-        settings, seed = recipe.settings(), seed or 0
+    if existing := runs.Run.at(space.run):
+        space = _with_its_records(space, existing)
+    if seed is None:
+        seed = existing.description.seed if existing else 0
+    settings, preset = runs.choose_settings(
+        recipe, space.records.description, space.run, start_from
+    )
     settings, description = fit_to(space, settings), space.records.description
     folds = choose_folds(space, [fold] if fold else [])
-    warm = WarmStart.open(start_from) if start_from else None
+    if settings.training.final_model and not fold:
+        folds.append(FINAL)
+    warm = WarmStart.open(start_from, space.records) if start_from else None
     if warm:
         for each in folds:
             warm.refuse_leak(space.records, each)
-    preset = recipe.preset or DEFAULT_PRESET
     wanted = runs.describe_run(settings, preset, seed, description, warm.digest if warm else None)
     results = []
     with working_in(space):
@@ -85,13 +85,17 @@ def fit_to(space: Workspace, settings: Settings) -> Settings:
             "This model reads a second view, and the records have none. Write them with "
             "FLAGS=--second-view."
         )
-    if settings.augmentation.flip is None:
+    if settings.augmentation.flip is None and not settings.head.mixed:
         words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", " ".join(description.classes))
         names_side = any(re.fullmatch(r"(left|right)(wards?)?", word.lower()) for word in words)
         settings = replace(
             settings, augmentation=replace(settings.augmentation, flip=not names_side)
         )
     if space.devices.workers > 1:
+        if settings.head.mixed:
+            raise UserError(
+                "The modern model trains on one machine. Unset TF_CONFIG, or use PRESET=paper."
+            )
         # Only the chief writes, and the others would time out while it filled a cache.
         settings = replace(
             settings, training=replace(settings.training, cached_clips=0, pooled_versions=0)
@@ -213,15 +217,15 @@ def _train_fold(job: Job, warm: WarmStart | None) -> FoldResult:
     stages = train_stages(job, warm.digest if warm else None)
     say(f"{job.name}: scoring and saving the model")
     result = score_fold(job, stages, with_measures=True)
-    if warm:
-        result = replace(result, seen=tuple(sorted(warm.seen.union(result.seen))))
     if job.workspace.devices.is_chief:
+        seen = SeenFootage.of(job.workspace.records, job.clips.train + job.clips.validation)
         mistakes = draw_clips(job, [each.clip for each in result.confident_mistakes()])
         shared = job.settings.freezes_backbone and _stores_backbone(job)
         own = MODULES[1:] if shared else MODULES
         with files.publish(runs.fold_folder(job.workspace.run, job.fold)) as folder:
             weights.save(folder / runs.MODEL_FILE, weights.snapshot(job.model.named_weights(own)))
             files.write_json(folder / runs.RESULT_FILE, result)
+            files.write_json(folder / SEEN_FILE, seen | warm.seen if warm else seen)
             for rank, picture in enumerate(mistakes):
                 runs.mistake_picture(folder, rank).write_bytes(picture)
     return result

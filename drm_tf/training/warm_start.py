@@ -8,7 +8,8 @@ from drm_tf.data.records import Records
 from drm_tf.errors import UserError
 from drm_tf.models import DualRelationModel
 from drm_tf.runs import weights
-from drm_tf.runs.run import RESULT_FILE, Run
+from drm_tf.runs.run import Run
+from drm_tf.runs.seen import SeenFootage, seen_by
 
 
 @dataclass(frozen=True)
@@ -16,20 +17,16 @@ class WarmStart:
     run: Run
     fold: str
     digest: str
-    seen: frozenset[str]
+    seen: SeenFootage
 
     @staticmethod
-    def open(path: Path) -> "WarmStart":
-        """`path` is a run, or one of the folders under its `folds/`."""
-        names_fold = (path / RESULT_FILE).is_file()
-        run = Run(path.resolve().parents[1] if names_fold else path)
-        fold = run.choose_fold(path.resolve().name if names_fold else None)
-        file, seen = run.model_file(fold), frozenset(run.result(fold).seen)
-        return WarmStart(run, fold, files.sha256(file), seen)
+    def open(path: Path, records: Records) -> "WarmStart":
+        run, fold = Run.with_fold(path)
+        seen = seen_by(run, fold, records.folder)
+        return WarmStart(run, fold, files.sha256(run.model_file(fold)), seen)
 
     def refuse_leak(self, records: Records, fold: str) -> None:
-        test = records.description.fold(fold).test
-        if leaked := [clip for clip in test if records.clips[clip].digest in self.seen]:
+        if leaked := self.seen.find(records, records.description.fold(fold).test):
             raise UserError(
                 f"{self.run.model_file(self.fold).parent} was trained on "
                 f"{len(leaked)} of fold {fold}'s test clips, "
@@ -41,6 +38,6 @@ class WarmStart:
         """With other classes, the classifier keeps its fresh weights."""
         arrays, named = weights.fold_arrays(self.run, self.fold), model.named_weights()
         if classes != self.run.description.data.classes:
-            fresh = set(map(id, model.head.classifier.weights))
+            fresh = {id(weight) for layer in model.head.class_layers for weight in layer.weights}
             named = {name: weight for name, weight in named.items() if id(weight) not in fresh}
         weights.restore(named, arrays)

@@ -6,12 +6,9 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from huggingface_hub import try_to_load_from_cache
-from safetensors.numpy import load_file
 
 from drm_tf.backbones.xclip import XClip
 
-REVISION = "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963"
 Y, X, CHANNEL = np.ogrid[:224, :224, :3]
 WAVES = [np.sin(X / (9 + n) + CHANNEL) * np.cos(Y / (17 - 5 * n) + X * Y / 4000) for n in range(2)]
 IMAGES = (127.5 + 127.5 * np.stack(WAVES)).astype("float32")
@@ -20,7 +17,7 @@ IMAGES = (127.5 + 127.5 * np.stack(WAVES)).astype("float32")
 class SeededCheckpoint:
     """The tensors of a tower of width 8, each drawn from its name."""
 
-    def __getitem__(self, name):
+    def __call__(self, name):
         shapes = {
             "class_embedding": (8,),
             "patch_embedding.weight": (8, 3, 32, 32),
@@ -54,13 +51,8 @@ def test_a_seeded_tower_matches_transformers(dtype, tolerance):
 
 
 def test_the_published_tower_matches_transformers():
-    path = try_to_load_from_cache(
-        "microsoft/xclip-base-patch32", "model.safetensors", None, REVISION
-    )
-    if not isinstance(path, str):
-        pytest.skip("needs X-CLIP's weights in the hub's cache")
     tower = XClip()
-    tower.load_tensors(load_file(path))
+    tower.load_pretrained("pretrained")
     found = tower(IMAGES)
     summary = [[1.3965, -0.5956, -0.4662, -0.0375], [1.2528, -0.7474, -0.4662, 0.0177]]
     cell = [0.0331, -0.3652, 0.8082, 0.3584]

@@ -23,7 +23,7 @@ from drm_tf.data.records import Records
 from drm_tf.data.sampling import Sampling
 from drm_tf.evaluation.cost import FLOPS_PER_MULTIPLY_ADD, multiply_adds
 from drm_tf.models.building import build_model
-from drm_tf.training.feed import cheapest_feed, plain_feed
+from drm_tf.training.feed import feature_feed, maps_feed, plain_feed
 from drm_tf.training.job import Job
 from drm_tf.training.steps import Trainer
 from drm_tf.training.train import fit_to, initial_model
@@ -99,7 +99,7 @@ def steps(clock, job):
     sampling, settings = job.workspace.records.description.sampling, job.settings
     pool = excerpts.augmented_versions(job.clips.train[:14], 2, sampling, settings.augmentation)
     batches = iter(range(4, len(pool) + 1, 4))
-    clock.report("Caching maps", lambda: cheapest_feed(job, pool[: next(batches)], ["motion"]), 4)
+    clock.report("Caching maps", lambda: maps_feed(job, pool[: next(batches)]), 4)
 
     def step(name, stage, source, count=1):
         trainer = Trainer(job, stage, source)
@@ -111,12 +111,12 @@ def steps(clock, job):
 
         clock.report(name, work, count * stage.batch_size)
 
-    features = cheapest_feed(job, pool)
+    features = feature_feed(job, pool)
     step("Interaction step, cached, 16 clips", settings.interaction_stage, features, 20)
     papers_batch = replace(settings.interaction_stage, batch_size=32)
     step("Interaction step, cached, 32 clips", papers_batch, features, 20)
     step("Fine-tuning step, from frames", settings.finetune_stage, plain_feed(job, pool, True))
-    maps = cheapest_feed(job, pool, ["motion"], explain=True, masks=True)
+    maps = maps_feed(job, pool, masks=True, motion=True)
     step("Fine-tuning step, cached maps", settings.finetune_stage, maps)
 
 

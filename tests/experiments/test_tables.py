@@ -24,7 +24,9 @@ def read_csv(path):
 
 def test_every_variant_is_a_row_and_no_two_rows_are_the_same_model():
     rows = choose_rows()
-    assert {*rows, "baseline"} == {path.stem for path in (GIN_FOLDER / "variants").iterdir()}
+    assert {*rows, "baseline"} - {"modern"} == {
+        path.stem for path in (GIN_FOLDER / "variants").iterdir()
+    }
     assert len({PLAN.settings(row) for row in rows}) == len(rows)
     assert choose_rows(["two_stream", "full"]) == ["full", "two_stream_rgb", "two_stream_flow"]
     with pytest.raises(UserError, match="no row 'lrnc'"):

@@ -8,7 +8,13 @@ import pytest
 from drm_tf.data import excerpts, pipeline
 from drm_tf.errors import UserError
 from drm_tf.settings import FEATURES
-from drm_tf.training.feed import cheapest_feed, evaluated_versions, plain_feed, stage_feeds
+from drm_tf.training.feed import (
+    evaluated_versions,
+    feature_feed,
+    maps_feed,
+    plain_feed,
+    stage_feeds,
+)
 from drm_tf.training.stages import calibrate_head
 from drm_tf.training.train import fit_to
 from tests.tiny import first_batch, randomize, tiny_job, tiny_settings, workspace
@@ -31,18 +37,19 @@ def assert_close(found, expected):
 
 
 @pytest.mark.parametrize(
-    ("trained", "frames", "bindings"), [("head", 20, ()), ("motion", 3, ()), ("head", 20, POOLED)]
+    ("load", "frames", "bindings"),
+    [(feature_feed, 20, ()), (maps_feed, 3, ()), (feature_feed, 20, POOLED)],
 )
-def test_the_cache_gives_what_the_frames_give(space, trained, frames, bindings):
+def test_the_cache_gives_what_the_frames_give(space, load, frames, bindings):
     job = tiny_job(space, *bindings)
-    feed = cheapest_feed(job, two_versions(job), [trained])
+    feed = load(job, two_versions(job))
     assert not any(feed.decoded)
     assert_close(features(job, feed, frames), features(job, plain_feed(job, feed.versions), frames))
 
 
 def test_features_come_from_memory_only_within_the_budget(space, monkeypatch):
     job = tiny_job(space)
-    held, too_large = (cheapest_feed(job, two_versions(job)) for _ in range(2))
+    held, too_large = (feature_feed(job, two_versions(job)) for _ in range(2))
     expected = features(job, held)
     monkeypatch.setattr(pipeline, "MEMORY_BUDGET_BYTES", 1000)
     np.testing.assert_array_equal(features(job, too_large), expected)
@@ -72,25 +79,25 @@ def test_a_pool_serves_the_head_alone_and_stores_no_maps(space):
 
 def test_a_damaged_cache_file_is_made_again(space):
     job = tiny_job(space)
-    expected = features(job, cheapest_feed(job, two_versions(job)))
+    expected = features(job, feature_feed(job, two_versions(job)))
     for number, path in enumerate(sorted(space.cache.glob("*/*"))):
         content = path.read_bytes()
         path.write_bytes(content[:99] if number % 2 else bytes(99) + content[99:])
     later = replace(job, workspace=workspace(space.records, space.run))
-    np.testing.assert_array_equal(features(job, cheapest_feed(later, two_versions(job))), expected)
+    np.testing.assert_array_equal(features(job, feature_feed(later, two_versions(job))), expected)
 
 
 def test_other_weights_get_another_cache_and_a_full_disk_is_refused(space, monkeypatch):
     job = tiny_job(space, "finetune_stage.trains = ('backbone', 'head')")
     versions = evaluated_versions(job, job.clips.train[:1])
-    cheapest_feed(job, versions)
+    feature_feed(job, versions)
     randomize(job.model.encoder.attention)
-    cheapest_feed(job, versions)
+    feature_feed(job, versions)
     assert sorted(path.name[:4] for path in space.cache.iterdir()) == ["feat", "feat", "maps"]
     randomize(job.model.backbone, scale=0.05)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     with pytest.raises(UserError, match=r"needs 0\.5 GB.*CACHE="):
-        cheapest_feed(job, versions)
+        feature_feed(job, versions)
 
 
 def test_the_head_standardises_the_training_clips(space):

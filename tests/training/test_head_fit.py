@@ -5,8 +5,9 @@ import pytest
 from scipy import special
 from sklearn.linear_model import Ridge
 
+from drm_tf.config import load_settings
 from drm_tf.models.mixed_head import MixedHead
-from drm_tf.models.modern_encoder import PATH_SIZE
+from drm_tf.models.solved_encoder import PATH_SIZE
 from drm_tf.training import head_fit, ridge
 from drm_tf.training.head_fit import TrainingClips, fit_head, plan_head
 
@@ -21,7 +22,9 @@ SIZES = {
 
 @pytest.fixture(scope="module")
 def head():
-    return MixedHead(SIZES, CLASSES, STEPS, members=2, units=2)
+    head = MixedHead(load_settings("modern", bindings=["head.units = 4"]).head, SIZES, CLASSES)
+    head.build()
+    return head
 
 
 def draw(labels, signal=1.0, seed=0, groups=5):
@@ -35,11 +38,20 @@ def draw(labels, signal=1.0, seed=0, groups=5):
     return TrainingClips(features, labels, np.arange(len(labels)) % groups)
 
 
+def reading(clips):
+    """The same clips, with their arrays behind functions."""
+
+    def reader(arrays):
+        return arrays and (lambda rows: {name: each[rows] for name, each in arrays.items()})
+
+    return replace(clips, features=reader(clips.features), mirrored=reader(clips.mirrored))
+
+
 def fit(head, clips, member_logits=None):
     if member_logits is None:
         member_logits = np.zeros((len(clips.labels), CLASSES))
-    plan = plan_head(head, clips)
-    return plan, fit_head(head, clips, plan, member_logits)
+    plan = plan_head(head, reading(clips))
+    return plan, fit_head(head, reading(clips), plan, member_logits)
 
 
 def accuracy(head, clips):
@@ -61,9 +73,11 @@ def test_both_solvers_give_scikit_learns_held_out_scores():
         return model.fit(design[kept], targets[kept], weights[kept]).coef_.T
 
     expected = [design[n] @ reference(parts != parts[n]) for n in range(30)]
-    coefficients, scores = ridge.fit_ridge(rows, targets, weights, parts)
-    np.testing.assert_allclose(coefficients, reference(parts >= 0))
-    np.testing.assert_allclose(scores, expected)
+    system = ridge.RidgeSystem(4, 2, 3)
+    for part in range(3):
+        system.add(*(each[parts == part] for each in (rows, targets, weights)), part)
+    np.testing.assert_allclose(system.solve(), reference(parts >= 0))
+    np.testing.assert_allclose(system.solve(without=1), reference(parts != 1))
     by_kernel = ridge.held_out_scores(rows @ rows.T, targets, weights, parts)
     np.testing.assert_allclose(by_kernel, expected)
 
@@ -136,10 +150,10 @@ def test_class_weights_raise_a_rare_class(head):
 def test_mirrors_are_used_when_they_help_unless_they_swap_two_classes(head):
     labels = balanced(8)
     clips, mirrored = draw(labels), draw(labels, seed=1).features
-    assert plan_head(head, replace(clips, mirrored=mirrored)).mirror
+    assert plan_head(head, reading(replace(clips, mirrored=mirrored))).mirror
     # Classes 0 and 1 become `links` and `rechts`.
     mirrored["global_appearance"][..., :2] = mirrored["global_appearance"][..., 1::-1].copy()
-    assert not plan_head(head, replace(clips, mirrored=mirrored)).mirror
+    assert not plan_head(head, reading(replace(clips, mirrored=mirrored))).mirror
 
 
 def test_a_gain_on_many_clips_does_not_pay_for_mixing_a_rare_pair(head):
@@ -148,7 +162,7 @@ def test_a_gain_on_many_clips_does_not_pay_for_mixing_a_rare_pair(head):
     side = np.select([labels == 0, labels == 1], [3.0, -3.0])[:, None]
     clips.features["global_motion"][..., 0] += side
     mirrored["global_motion"][..., 0] -= side
-    assert not plan_head(head, replace(clips, mirrored=mirrored)).mirror
+    assert not plan_head(head, reading(replace(clips, mirrored=mirrored))).mirror
 
 
 def test_many_clips_are_fitted_through_a_sample_without_loss(head, monkeypatch):

@@ -9,9 +9,13 @@ from scipy.special import softmax
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import drm_tf
+from data_prep.build import build
+from data_prep.clips import Request
 from drm_tf import files
 from drm_tf.config import Recipe
 from drm_tf.data.pipeline import Feed
+from drm_tf.data.records import Records
+from drm_tf.data.sampling import Sampling
 from drm_tf.errors import UserError
 from drm_tf.models.building import build_model
 from drm_tf.models.objective import TERMS
@@ -170,16 +174,16 @@ def test_no_stage_reads_a_test_clip(space, monkeypatch):
     assert read == {*job.clips.train, *job.clips.validation}
 
 
-def test_a_warm_start_takes_all_but_the_classifier_for_new_classes(tiny_run):
+def test_a_warm_start_takes_all_but_the_classifier_for_new_classes(records, tiny_run):
     model = build_model(tiny_settings(), classes=2, seed=5)
-    WarmStart.open(tiny_run.folder / "folds/1").load_into(model, ("yes", "no"))
+    WarmStart.open(tiny_run.folder / "folds/1", records).load_into(model, ("yes", "no"))
     stored, loaded = weights.fold_arrays(tiny_run, "1"), weights.snapshot(model.named_weights())
     fresh = {path for path in stored if not np.array_equal(stored[path], loaded[path])}
     assert fresh == {"head/classifier/kernel", "head/classifier/bias"}
 
 
 def test_a_warm_start_that_saw_the_test_clips_is_refused(space, tiny_run):
-    WarmStart.open(tiny_run.folder).refuse_leak(space.records, "1")
+    WarmStart.open(tiny_run.folder, space.records).refuse_leak(space.records, "1")
     with pytest.raises(UserError, match="trained on 9 of fold 2's test clips"):
         train(space, tiny_recipe(), "2", start_from=tiny_run.folder)
 
@@ -200,3 +204,28 @@ def test_insisting_on_a_gpu_fails_without_one(tmp_path, monkeypatch):
     monkeypatch.setattr(devices.tf.config, "get_visible_devices", lambda kind: [])
     with pytest.raises(UserError, match=r"There is no GPU.*DEVICE=cpu"):
         devices.choose_devices("gpu")
+
+
+@pytest.mark.parametrize("in_format_1", [False, True])
+def test_a_warm_start_knows_its_clips_when_cut_a_frame_later(
+    records, tiny_run, in_format_1, tmp_path
+):
+    run = shutil.copytree(tiny_run.folder, tmp_path / "run", ignore=shutil.ignore_patterns("cache"))
+    if in_format_1:
+        (run / "folds/1/seen.json").unlink()
+        (tmp_path / "its-records").symlink_to(records.folder)
+    fold = records.description.fold("1")
+    seen, unseen = (
+        [each for each in side if "idle" not in each][:3] for side in (fold.train, fold.test)
+    )
+    rows = [
+        f"{records.folder}/videos/{clip}.mp4,{n % 2},0.1,4,{1 + n // 3}"
+        for n, clip in enumerate(seen + unseen)
+    ]
+    (tmp_path / "cuts.csv").write_text("\n".join(["path,label,start,end,fold", *rows]))
+    build(Request("custom", tmp_path / "cuts.csv"), tmp_path / "cuts", Sampling(1))
+    cuts = Records(tmp_path / "cuts")
+    warm = WarmStart.open(run, cuts)
+    warm.refuse_leak(cuts, "2")
+    with pytest.raises(UserError, match="trained on 3 of fold 1's test clips"):
+        warm.refuse_leak(cuts, "1")

@@ -1,0 +1,61 @@
+"""The footage that shaped a model's weights, so that it is never scored on any of it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from drm_tf import files
+from drm_tf.data.description import FILE_NAME, earlier_folder, read_description
+from drm_tf.data.footage import fingerprints, matches
+from drm_tf.data.records import Records
+from drm_tf.errors import UserError
+from drm_tf.runs.run import Run, fold_folder
+
+SEEN_FILE = "seen.json"
+
+
+@dataclass(frozen=True)
+class SeenFootage:
+    """Digests know exact copies, and fingerprints near ones. Format 1 stored only digests."""
+
+    digests: tuple[str, ...] = ()
+    fingerprints: tuple[bytes, ...] = ()
+
+    @staticmethod
+    def of(records: Records, clips: Sequence[str]) -> "SeenFootage":
+        digests = sorted(records.clips[clip].digest for clip in clips)
+        return SeenFootage(tuple(digests), tuple(fingerprints(records, clips)))
+
+    def __or__(self, other: "SeenFootage") -> "SeenFootage":
+        digests = sorted({*self.digests, *other.digests})
+        return SeenFootage(
+            tuple(digests), tuple(dict.fromkeys(self.fingerprints + other.fingerprints))
+        )
+
+    def find(self, records: Records, clips: Sequence[str]) -> list[str]:
+        """Those of these clips that it holds, or holds a near copy of."""
+        near = {place for place, _ in matches(fingerprints(records, clips), self.fingerprints)}
+        exact = set(self.digests)
+        return [
+            clip for n, clip in enumerate(clips) if n in near or records.clips[clip].digest in exact
+        ]
+
+
+def seen_by(run: Run, fold: str, near: Path | None = None) -> SeenFootage:
+    """What a fold was trained or validated on, in this run or any that it started from.
+
+    Args:
+        near: A folder of records. A format-1 run's own are sought beside it, for fingerprints.
+    """
+    path = fold_folder(run.folder, fold) / SEEN_FILE
+    if path.exists():
+        return files.read_json(path, SeenFootage)
+    seen, wanted = SeenFootage(run.result(fold).seen), run.description.data.fingerprint
+    beside = [each.parent for each in near.resolve().parent.glob(f"*/{FILE_NAME}")] if near else []
+    for folder in (*beside, *(earlier_folder(each, wanted) for each in beside)):
+        with suppress(UserError, OSError):
+            if (description := read_description(folder)).fingerprint == wanted:
+                sides = description.fold(fold)
+                return seen | SeenFootage.of(Records(folder), sides.train + sides.validation)
+    return seen

@@ -1,0 +1,138 @@
+"""The interaction stage of a mixed head: plan, train each member without its part, and mix."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import tensorflow as tf
+from scipy.special import softmax
+
+from drm_tf.data import excerpts
+from drm_tf.data.augmentation import Distortion
+from drm_tf.data.pipeline import FeatureFeed
+from drm_tf.errors import UserError
+from drm_tf.evaluation.metrics import accuracy
+from drm_tf.models import DualRelationModel
+from drm_tf.models.mixed_head import MemberHead, MixedHead
+from drm_tf.progress import progress_bar, say
+from drm_tf.runs.results import Validation
+from drm_tf.settings import Stage
+from drm_tf.training.checkpoint import Progress, rate_factor
+from drm_tf.training.feed import evaluated_versions, feature_feed
+from drm_tf.training.head_fit import CHUNK_CLIPS, TrainingClips, fit_head, plan_head
+from drm_tf.training.job import Job
+from drm_tf.training.ridge import split_parts
+from drm_tf.training.steps import Trainer
+from drm_tf.training.summaries import Summaries
+
+MIRROR = Distortion(flip=True)
+
+
+def fit_mixed_head(job: Job, name: str, stage: Stage) -> Progress:
+    """Its validation score is that of every training clip, from the fits that held it out."""
+    began, flip = time.monotonic(), job.settings.augmentation.flip
+    plain = evaluated_versions(job, job.learned_from)
+    mirrors = [] if flip is False else [each._replace(distortion=MIRROR) for each in plain]
+    feed = feature_feed(job, plain + mirrors)
+    clips, head = _training_clips(job, feed, len(plain)), job.model.head
+    assert isinstance(head, MixedHead)
+    plan = plan_head(head, clips)
+    plan = replace(plan, mirror=plan.mirror or bool(flip))
+
+    summaries = Summaries(job, name, stage)
+    members = _MemberTraining(job, name, stage, feed, summaries)
+    parts = split_parts(clips.labels, clips.groups, len(head.members) or 1)
+    member_logits = np.zeros((len(clips.labels), head.classes))
+    for number, member in enumerate(head.members):
+        rows = np.flatnonzero(parts != number)
+        members.train(member, np.r_[rows, rows + len(plain)] if plan.mirror else rows)
+        member_logits[parts == number] = members.logits(clips, np.flatnonzero(parts == number))
+    fit = fit_head(head, clips, plan, member_logits)
+
+    weights = ", ".join(f"{block} {weight:.2g}" for block, weight in plan.block_weights.items())
+    chosen = (
+        f"flips {'on' if plan.mirror else 'off'}; linear path x{fit.linear_scale:.1f}, LSTMs "
+        f"x{fit.member_scale:.2f}; blocks: {weights}"
+    )
+    say(f"{job.name} {name}: {chosen}")
+    summaries.note("chosen", chosen)
+    history, steps = [], max(len(members.losses), 1)
+    for step, logits in ((0, np.zeros_like(member_logits)), (steps, fit.held_out_logits)):
+        measured = {"probabilities": softmax(logits, 1)[:, None], "label": clips.labels[:, None]}
+        score = accuracy(measured, job.majority)
+        losses = {"classification": -score.merit[1]} if step else {}
+        # The fit is always kept: an unfitted head is no alternative.
+        history.append(Validation(step, replace(score, merit=(step,)), 0.0, losses))
+        summaries.validation(step, score, measured if step else {})
+    summaries.close()
+    return Progress(history, time.monotonic() - began)
+
+
+def _training_clips(job: Job, feed: FeatureFeed, count: int) -> TrainingClips:
+    """The feed holds `count` plain versions, and then perhaps their mirrors."""
+
+    def read(rows: np.ndarray) -> Mapping[str, np.ndarray]:
+        inputs = job.model.head_inputs(feed.read(rows, np.zeros_like(rows))["views"])
+        return {name: tf.cast(values, tf.float32).numpy() for name, values in inputs.items()}
+
+    entries = [job.workspace.records.clips[version.clip] for version in feed.versions[:count]]
+    return TrainingClips(
+        read,
+        np.array([entry.label for entry in entries]),
+        [entry.group for entry in entries],
+        (lambda rows: read(rows + count)) if len(feed.versions) > count else None,
+        np.array(job.class_weights),
+    )
+
+
+class _MemberTraining:
+    """Trains the members in turn in one stand-in, so that its step is traced once."""
+
+    def __init__(
+        self, job: Job, name: str, stage: Stage, feed: FeatureFeed, summaries: Summaries
+    ) -> None:
+        with job.workspace.devices.strategy.scope():
+            self.head = job.model.head.new_member("head")
+            self.head.build()
+        model = DualRelationModel(job.model.backbone, job.model.encoder, self.head)
+        self.job, self.name, self.stage, self.summaries = job, name, stage, summaries
+        self.trainer = Trainer(replace(job, model=model), stage, feed)
+        self.fresh = [each.numpy() for each in self.trainer.optimizer.variables]
+        self.predict = tf.function(self.head, reduce_retracing=True, autograph=False)
+        self.losses: list[float] = []
+
+    def train(self, member: MemberHead, rows: np.ndarray) -> None:
+        job, stage, trainer = self.job, self.stage, self.trainer
+        self.head.set_weights(member.get_weights())
+        trainer.optimizer.set_weights(self.fresh)
+        steps, seed = (
+            stage.steps(len(job.learned_from)),
+            excerpts.seed_for(job.seed, job.fold, member.name),
+        )
+        batches = trainer.batches(
+            excerpts.shuffled(trainer.feed.versions, stage.frames, seed, rows=rows)
+        )
+        pending = []
+        with progress_bar(f"{job.name} {self.name}", steps, "step") as bar:
+            for step in range(steps):
+                gradients, terms = trainer.gradients(batches, excerpts.seed_for(seed, step))
+                rate = stage.learning_rate * rate_factor([], step / steps, job.settings.schedule)
+                trainer.apply(gradients, rate)
+                pending.append((terms["classification"], rate))
+                bar.update()
+        for loss, rate in pending:
+            self.losses.append(float(loss))
+            self.summaries.step(len(self.losses), {"classification": float(loss)}, rate)
+        if not np.isfinite(self.losses).all():
+            raise UserError(
+                f"{job.name} {self.name}: the classification loss is not finite. Lower "
+                f"{self.name}_stage.learning_rate, in a new RUN=."
+            )
+        member.set_weights(self.head.get_weights())
+
+    def logits(self, clips: TrainingClips, rows: np.ndarray) -> np.ndarray:
+        """Of the member that was trained last."""
+        chunks = (rows[first : first + CHUNK_CLIPS] for first in range(0, len(rows), CHUNK_CLIPS))
+        found = [self.predict(dict(clips.features(chunk))) for chunk in chunks]
+        return np.concatenate(found) if found else np.zeros((0, self.head.classes))
