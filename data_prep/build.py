@@ -3,24 +3,43 @@
 import math
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from natsort import natsorted
 
 from data_prep import folds, leaks
 from data_prep.clips import Clip, Footage, Problem, Request, Source, refuse, some
+from data_prep.copied_recordings import check_copies, find_copies
 from data_prep.extraction import Extractor, Summary
 from data_prep.masks import choose_masks
+from data_prep.piece_folds import describe_split, split_pieces
+from data_prep.pieces import PIECE_SAMPLING, cut_pieces
 from data_prep.shards import keep_earlier_records, remove_other_shards, write_shards
 from data_prep.sources import read_source
-from data_prep.workers import failed_clips
+from data_prep.workers import failed_clips, failed_recordings
 from drm_tf import files
 from drm_tf.data.description import FILE_NAME, FORMAT_VERSION, ClipEntry, Description, Fold
+from drm_tf.data.recordings import Recording
 from drm_tf.data.sampling import Sampling
 from drm_tf.errors import UserError
 
 UNFINISHED = ".unfinished"
 VIEW_LENGTH_TOLERANCE = 0.1
+
+
+@dataclass(frozen=True)
+class _Selection:
+    """The clips or pieces that can be used, how they are split, and what was set aside."""
+
+    clips: Sequence[Clip]
+    summaries: Mapping[Footage, Summary]
+    classes: tuple[str, ...]
+    folds: tuple[Fold, ...]
+    final: Fold
+    problems: Sequence[Problem]
+    notes: Sequence[str]
+    recordings: tuple[Recording, ...] = ()
 
 
 def build(
@@ -39,23 +58,23 @@ def build(
         builtin_masks: Use the built-in segmenter even where it isn't the default.
         segmenter: Its model file, if it shouldn't be downloaded.
         skip_bad: Leave out, and list, what would otherwise stop the build.
-        distinct: Pairs of clip ids that are different footage, however alike they look.
+        distinct: Pairs of clips or recordings that are different footage, however alike they look.
     """
-    official = request.dataset != "custom"
     with files.own_folder(out, "records"):
         source = read_source(request, out)
+        if not source.clips and not source.recordings:
+            refuse(source.problems)
+        sampling = PIECE_SAMPLING if source.recordings else sampling
         masks = choose_masks(request, builtin_masks, segmenter)
         extractor = Extractor(out / UNFINISHED, sampling, masks)
-        clips, summaries, problems = _usable_clips(source, extractor, official)
-        if not skip_bad or not clips:
-            refuse(problems)
-
-        classes = _classes(source, clips)
-        twins = leaks.find_twins(clips, summaries, distinct)
-        test_folds, final = folds.split(leaks.with_twins(clips, twins), source.plan, request.seed)
-        notes = [*source.notes, *leaks.check_split(twins, test_folds, official)]
+        select = _select_pieces if source.recordings else _select_clips
+        chosen = select(source, extractor, request, skip_bad, distinct)
+        clips, summaries = chosen.clips, chosen.summaries
+        classes = chosen.classes
+        notes = [*source.notes, *chosen.notes]
         notes += [f"{one} and {other} were declared distinct." for one, other in distinct]
-        shares_groups = leaks.shares_groups(clips, test_folds)
+        shares_groups = leaks.shares_groups(clips, chosen.folds)
+        moments = clips[0].view.moments
 
         shards, places = write_shards(clips, classes, extractor, out)
         description = Description(
@@ -66,8 +85,8 @@ def build(
                 _entry(clip, classes, summaries[clip.view], place)
                 for clip, place in zip(clips, places, strict=True)
             ),
-            folds=test_folds,
-            final=final,
+            folds=chosen.folds,
+            final=chosen.final,
             shards=shards,
             sampling=sampling,
             mask_source=masks.description,
@@ -76,8 +95,10 @@ def build(
             true_motion=clips[0].view.truth is not None,
             background=source.background if source.background in classes else None,
             relation_classes=source.relation_classes,
-            skipped=tuple(map(str, problems)),
-            notes=(*notes, *_caveats(clips, summaries, test_folds, shares_groups)),
+            skipped=tuple(map(str, chosen.problems)),
+            notes=(*notes, *_caveats(chosen, shares_groups)),
+            recordings=chosen.recordings,
+            step=moments.step if moments else None,
         )
         keep_earlier_records(out, description)
         files.write_json(out / FILE_NAME, description)
@@ -86,21 +107,60 @@ def build(
     return description
 
 
-def _usable_clips(
-    source: Source, extractor: Extractor, official: bool
-) -> tuple[list[Clip], dict[Footage, Summary], list[Problem]]:
-    """Extracts every clip, and sets aside those with something wrong."""
-    summaries, failures = extractor.run(
-        masked=[clip.view for clip in source.clips],
-        unmasked=[clip.second_view for clip in source.clips if clip.second_view],
-    )
-    problems = failed_clips(source.clips, failures)
-    readable = [clip for clip in source.clips if clip.id not in problems]
-    problems |= _unequal_views(readable, summaries)
+def _select_clips(
+    source: Source,
+    extractor: Extractor,
+    request: Request,
+    skip_bad: bool,
+    distinct: Sequence[Sequence[str]],
+) -> _Selection:
+    official = request.dataset != "custom"
+    summaries, failures = extractor.run(source.clips)
+    failed = failed_clips(source.clips, failures)
+    readable = [clip for clip in source.clips if clip.id not in failed]
+    failed |= _unequal_views(readable, summaries)
     if not official:  # A benchmark is what it is.
-        problems |= leaks.copies(readable, summaries)
-    clips = [clip for clip in readable if clip.id not in problems]
-    return clips, summaries, natsorted([*source.problems, *problems.values()], key=str)
+        failed |= leaks.copies(readable, summaries)
+    clips = [clip for clip in readable if clip.id not in failed]
+    problems = natsorted([*source.problems, *failed.values()], key=str)
+    if not skip_bad or not clips:
+        refuse(problems)
+
+    classes = _classes({clip.label for clip in clips})
+    twins = leaks.find_twins(clips, summaries, distinct)
+    test_folds, final = folds.split(leaks.with_twins(clips, twins), source.plan, request.seed)
+    notes = leaks.check_split(twins, test_folds, official)
+    label = {clip.id: clip.label for clip in clips}
+    for number, fold in enumerate(test_folds, 1):
+        if unseen := {label[id_] for id_ in fold.test} - {label[id_] for id_ in fold.train}:
+            notes.append(f"Fold {number} has no training clip of {', '.join(sorted(unseen))}.")
+    classes = source.classes or classes
+    return _Selection(clips, summaries, classes, test_folds, final, problems, notes)
+
+
+def _select_pieces(
+    source: Source,
+    extractor: Extractor,
+    request: Request,
+    skip_bad: bool,
+    distinct: Sequence[Sequence[str]],
+) -> _Selection:
+    pieces = cut_pieces(source)
+    summaries, failures = extractor.run(pieces)
+    failed = failed_recordings(pieces, failures)
+    videos = [video for video in source.recordings if video.recording.name not in failed]
+    pieces = [piece for piece in pieces if piece.view.name not in failed]
+    problems = natsorted([*source.problems, *failed.values()], key=str)
+    if not skip_bad or not pieces:
+        refuse(problems)
+
+    recordings = tuple(video.recording for video in videos)
+    labels = {span.label for recording in recordings for span in recording.spans}
+    classes = _classes({*labels, str(source.background)})
+    copies = find_copies(pieces, summaries, distinct)
+    test_folds, final = split_pieces(videos, pieces, copies, source.plan, request)
+    notes = check_copies(copies, pieces, test_folds) + describe_split(pieces, test_folds)
+    return _Selection(pieces, summaries, classes, test_folds, final, problems, notes, recordings)
 
 
 def _unequal_views(
@@ -121,11 +181,10 @@ def _unequal_views(
     return problems
 
 
-def _classes(source: Source, clips: Sequence[Clip]) -> tuple[str, ...]:
-    labels = natsorted(sorted({clip.label for clip in clips}))
+def _classes(labels: set[str]) -> tuple[str, ...]:
     if len(labels) < 2:
-        raise UserError(f"Every usable clip is labelled {labels[0]!r}. Add a second class.")
-    return source.classes or tuple(labels)
+        raise UserError(f"Every usable clip is labelled {min(labels)!r}. Add a second class.")
+    return tuple(natsorted(sorted(labels)))
 
 
 def _entry(
@@ -148,25 +207,17 @@ def _entry(
     )
 
 
-def _caveats(
-    clips: Sequence[Clip],
-    summaries: Mapping[Footage, Summary],
-    test_folds: Sequence[Fold],
-    shares_groups: bool,
-) -> tuple[str, ...]:
+def _caveats(chosen: _Selection, shares_groups: bool) -> list[str]:
     notes = []
-    losses = [
-        f"{clip.origin} lost {summaries[view].lost}"
-        for clip in clips
+    losses = dict.fromkeys(
+        f"{clip.origin} lost {chosen.summaries[view].lost}"
+        for clip in chosen.clips
         for view in clip.views
-        if summaries[view].lost
-    ]
+        if chosen.summaries[view].lost
+    )
     if losses:
-        notes.append(f"{len(losses)} clip(s) are slightly damaged: {some(losses, '; ')}.")
+        kind = "place(s)" if chosen.recordings else "clip(s)"
+        notes.append(f"{len(losses)} {kind} are slightly damaged: {some(list(losses), '; ')}.")
     if shares_groups:
-        notes.append("The given split tests on subjects or recordings that it also trains on.")
-    label = {clip.id: clip.label for clip in clips}
-    for number, fold in enumerate(test_folds, 1):
-        if unseen := {label[id_] for id_ in fold.test} - {label[id_] for id_ in fold.train}:
-            notes.append(f"Fold {number} has no training clip of {', '.join(sorted(unseen))}.")
-    return tuple(notes)
+        notes.append("The split tests on subjects or recordings that it also trains on.")
+    return notes

@@ -6,7 +6,10 @@ import json
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import fields
+from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -47,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 def _add_source_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--dataset", required=True, choices=DATASETS, help="`custom` is your own clips")
-    add("--source", type=Path, metavar="PATH", help="the clips' folder, or a list as CSV or .xlsx")
+    add("--source", type=Path, metavar="PATH", help="class folders, a list, or annotation files")
     add("--out", type=Path, metavar="DIR", required=True, help="the folder to write")
     add(
         "--columns",
@@ -69,12 +72,36 @@ def _add_source_flags(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="ID",
-        help="two clips that look like copies, and are not (can be repeated)",
+        help="two clips or recordings that look like copies, and are not (can be repeated)",
     )
-    add("--background", action="store_true", help="make a class of the gaps between a CSV's cuts")
+    add(
+        "--background",
+        action=argparse.BooleanOptionalAction,
+        help="every interaction is labelled, so store whole recordings with the rest as background "
+        "(by default, annotation files get that between their first and last annotations)",
+    )
+    add("--background-class", metavar="NAME", help="your own label for no interaction, as `idle`")
+    _add_annotation_flags(parser)
     add("--second-view", action="store_true", help="store the other person's view too")
     add("--subjects", type=_whole(2), metavar="N", help="synthetic: how many people")
     add("--takes", type=_whole(1), metavar="N", help="synthetic: clips a class for each person")
+
+
+def _add_annotation_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("annotation files (names can hold * and ?)").add_argument
+    repeated = partial(add, action="append", default=[], metavar="NAME")
+    repeated("--tier", help="an ELAN tier, BORIS subject, VIA attribute or Label Studio control")
+    repeated("--label", help="keep only the labels that are named")
+    repeated("--coding", help="the observation, annotator or file to use where a video has several")
+    add("--video", metavar="FILE", help="the video, where a file links none or several")
+    add("--frame-rate", type=_rate, metavar="R", help="Label Studio's frameRate, often 24")
+
+
+def _rate(text: str) -> float:
+    with suppress(ValueError, ZeroDivisionError):
+        if 0.01 <= (rate := Fraction(text.replace(",", "."))) <= 10_000:
+            return float(rate)
+    raise argparse.ArgumentTypeError(f"{text} is not a rate such as 24, 29.97 or 30000/1001")
 
 
 def _whole(lowest: int, highest: int = 2**31) -> Callable[[str], int]:

@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from drm_tf.data.description import Fold
-from drm_tf.data.video import Span
+from drm_tf.data.recordings import Recording
+from drm_tf.data.video import Moments, Span
 from drm_tf.errors import UserError
 
 MAX_CLIPS = 100_000
 MAX_NAMED = 8
+# The fields of a request that only annotation files take.
+ANNOTATION_OPTIONS = ("tier", "label", "coding", "video", "frame_rate")
 # GX010042 then GX020042, or on older cameras GOPR0042 then GP010042.
 GOPRO_CHAPTER = re.compile(
     r"(?P<folder>(.*/)?)((?P<first>GOPR)|(?P<series>G[HXSP])(?P<chapter>\d\d))(?P<number>\d{4})"
@@ -29,8 +32,14 @@ class Request:
     lists: Path | None = None
     masks: Path | None = None
     second_view: bool = False
-    background: bool = False
+    background: bool | None = None
+    background_class: str | None = None
     columns: Sequence[str] = ()
+    tier: Sequence[str] = ()
+    label: Sequence[str] = ()
+    coding: Sequence[str] = ()
+    video: str | None = None
+    frame_rate: float | None = None
     seed: int = 0
     folds: int | None = None
     subjects: int | None = None
@@ -51,12 +60,14 @@ class Footage:
         path: A video file or a folder of frames.
         name: The recording's name within its data set, by which its masks are found.
         truth: A generated video's true masks and camera poses.
+        moments: For a piece of a whole recording, all of that recording's stored moments.
     """
 
     path: Path
     name: str
     span: Span = field(default_factory=Span)
     truth: Path | None = None
+    moments: Moments | None = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +106,26 @@ class Clip:
 
 
 @dataclass(frozen=True)
+class LabelledVideo:
+    """A whole recording's labels, with its video.
+
+    Attributes:
+        cuts: The rows or annotations that the labels came from, in time order.
+        series: The name of the first video, where one recording was saved as several.
+        frame_gap: The usual seconds from one frame to the next.
+    """
+
+    recording: Recording
+    cuts: tuple[Clip, ...]
+    series: str
+    frame_gap: float
+
+    @property
+    def path(self) -> Path:
+        return self.cuts[0].view.path
+
+
+@dataclass(frozen=True)
 class Problem:
     """Why a file or a row can't be used. Records may list it, so it holds no absolute path."""
 
@@ -110,10 +141,10 @@ Plan = Callable[[Sequence[Clip]], list[Fold]]
 
 @dataclass(frozen=True)
 class Source:
-    """A data set as its reader found it. No video has been opened yet.
+    """A data set as its reader found it: clips, or else whole recordings. Nothing is decoded yet.
 
     Attributes:
-        plan: Splits the clips that turn out to be usable. It may leave validation empty.
+        plan: Splits the clips or cuts that prove usable. It may leave validation empty.
         classes: Their fixed order, or nothing if the clips' labels decide.
         subjects_known: Whether the clips' groups are people.
     """
@@ -126,6 +157,12 @@ class Source:
     background: str | None = None
     relation_classes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    recordings: Sequence[LabelledVideo] = ()
+
+
+def cut_id(view: Footage) -> str:
+    span = view.span
+    return view.name if span == Span() else f"{view.name}@{span.start:.10g}-{span.end:.10g}"
 
 
 def whole_recordings(names: Iterable[str]) -> dict[str, str]:

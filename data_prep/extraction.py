@@ -1,7 +1,7 @@
 """Turning footage into encoded frames and masks, kept on disk so that a rerun can go on."""
 
 import zlib
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import cv2
 import msgspec
 import numpy as np
 
-from data_prep.clips import Footage
+from data_prep.clips import Clip, Footage
 from data_prep.masks import Masks
 from data_prep.stamps import stamp
 from data_prep.workers import for_each_sample
@@ -60,16 +60,14 @@ class Extractor:
         self._folder, self._sampling, self._masks = folder, sampling, masks
         self._files: dict[Footage, Path] = {}
 
-    def run(
-        self, masked: Collection[Footage], unmasked: Collection[Footage]
-    ) -> tuple[dict[Footage, Summary], dict[Footage, str]]:
+    def run(self, clips: Sequence[Clip]) -> tuple[dict[Footage, Summary], dict[Footage, str]]:
         """Extracts what no earlier run did. Returns the summaries, and why the rest failed."""
-        keys = dict.fromkeys(unmasked, "") | dict.fromkeys(masked, self._masks.key)
+        keys = {clip.second_view: "" for clip in clips if clip.second_view}
+        keys |= {clip.view: self._masks.key for clip in clips}
         stamps = {path: stamp(path) for path in {view.path for view in keys}}
         for view, masks_key in keys.items():
-            key = files.fingerprint(
-                FORMAT_VERSION, view.name, stamps[view.path], view.span, self._sampling, masks_key
-            )
+            footage = view.name, stamps[view.path], view.span, view.moments
+            key = files.fingerprint(FORMAT_VERSION, *footage, self._sampling, masks_key)
             self._files[view] = self._folder / f"{key}.msgpack"
 
         def save(view: Footage, sample: Sample) -> None:

@@ -28,7 +28,7 @@ def cross_validation(count: int | None, seed: int, default: int = DEFAULT_FOLDS)
 
     def plan(clips: Sequence[Clip]) -> list[Fold]:
         largest_class = max(Counter(clip.label for clip in clips).values())
-        wanted = count or max(2, min(default, _count(clips, _by_group), largest_class))
+        wanted = count or max(2, min(default, count_groups(clips), largest_class))
         return [_testing(part, clips) for part in _deal(clips, _by_group, wanted, seed)]
 
     return plan
@@ -96,13 +96,22 @@ def split(clips: Sequence[Clip], plan: Plan, seed: int) -> tuple[tuple[Fold, ...
             )
     # With one seed for all, most folds would hold out the same groups.
     *folds, final = (
-        _with_validation(fold, clips, seed + number)
+        with_validation(fold, clips, seed + number)
         for number, fold in enumerate((*folds, _testing([], clips)))
     )
     return tuple(folds), final
 
 
-def _with_validation(fold: Fold, clips: Sequence[Clip], seed: int) -> Fold:
+def count_groups(clips: Sequence[Clip]) -> int:
+    return _count(clips, _by_group)
+
+
+def has_groups_to_spare(side: Sequence[Clip]) -> bool:
+    """Whether validation can take whole subjects or recordings from this training side."""
+    return _validation_grouping(side) is not _by_clip
+
+
+def with_validation(fold: Fold, clips: Sequence[Clip], seed: int) -> Fold:
     if fold.validation:
         return fold
     ids = set(fold.train)
@@ -113,17 +122,19 @@ def _with_validation(fold: Fold, clips: Sequence[Clip], seed: int) -> Fold:
         classes_left = classes - Counter(clip.label for clip in part)
         return len(classes) - len(classes_left), abs(len(part) / len(side) - VALIDATION_SHARE)
 
-    groupings = [
-        grouping
-        for grouping in (_by_group, _by_recording)
-        if _count(side, grouping) >= MIN_GROUPS_FOR_VALIDATION
-    ]
-    grouping = groupings[0] if groupings else _by_clip
+    grouping = _validation_grouping(side)
     parts = min(round(1 / VALIDATION_SHARE), _count(side, grouping))
     if parts < 2:
         return _end_of_chain(side, fold.test)
     held_out = _testing(min(_deal(side, grouping, parts, seed), key=cost), side)
     return Fold(held_out.train, held_out.test, fold.test)
+
+
+def _validation_grouping(side: Sequence[Clip]) -> Grouping:
+    for grouping in (_by_group, _by_recording):
+        if _count(side, grouping) >= MIN_GROUPS_FOR_VALIDATION:
+            return grouping
+    return _by_clip
 
 
 def _end_of_chain(side: Sequence[Clip], test: tuple[str, ...]) -> Fold:

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from dataclasses import asdict
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from data_prep.clips import some
 from drm_tf.data.description import FINAL, ClipEntry, Description
+from drm_tf.data.recordings import PIECE_STEPS, labels_at
 from drm_tf.data.sampling import FRAMES, Sampling
 
 # A head turn or a gesture is over in about this time, so frames further apart barely match.
@@ -36,6 +38,8 @@ def findings(description: Description) -> dict[str, Any]:
             }
             for clip in clips
         ],
+        "recordings": [asdict(recording) for recording in description.recordings],
+        "step": description.step,
         "folds": [asdict(fold) for fold in description.folds],
         "final": asdict(description.final),
         "mask_source": description.mask_source,
@@ -53,11 +57,19 @@ def findings(description: Description) -> dict[str, Any]:
 def summary(description: Description) -> str:
     """The size of the data set, and every reason to doubt it."""
     found = findings(description)
-    lines = [
-        f"{len(description.clips)} clips, {len(description.classes)} classes, "
-        f"{len(description.folds)} fold(s)",
-        f"Masks: {description.mask_source}",
-    ]
+    sizes = f"{len(description.classes)} classes, {len(description.folds)} fold(s)"
+    lines = [f"{len(description.clips)} clips, {sizes}"]
+    if recordings := description.recordings:
+        seconds = _seconds_by_class(description)
+        idle, total = seconds[str(description.background)], sum(seconds.values())
+        lines = [
+            f"{len(recordings)} recording(s), {total / 60:.1f} minutes, "
+            f"{sum(len(recording.spans) for recording in recordings)} spans, {sizes}",
+            f"Background: {idle / 60:.1f} minutes ({idle / total:.0%}) are "
+            f"{description.background!r}",
+            f"Stored as {len(description.clips)} pieces, with a frame every {description.step:.3f} s",
+        ]
+    lines.append(f"Masks: {description.mask_source}")
     if not description.subjects_known:
         lines.append("Subjects are not known to be kept apart, so scores may be too high.")
     lines += description.notes
@@ -67,8 +79,9 @@ def summary(description: Description) -> str:
         "far_apart": f"have samples over {MAX_GAP_SECONDS} s apart, too far for the motion module "
         "(cut them shorter, or use --max-step)",
     }
+    kind = "piece(s)" if recordings else "clip(s)"
     lines += [
-        f"{len(found[key])} clip(s) {text}: {some(found[key])}"
+        f"{len(found[key])} {kind} {text}: {some(found[key])}"
         for key, text in warnings.items()
         if found[key]
     ]
@@ -77,16 +90,54 @@ def summary(description: Description) -> str:
 
 
 def class_counts(description: Description) -> str:
-    """A table of clips by class and fold."""
-    label = {clip.id: clip.label for clip in description.clips}
+    """A table by class and fold: of clips, or of the minutes of whole recordings."""
+    classes, whole = description.classes, bool(description.recordings)
+    amounts = _minutes(description) if whole else _ones(description)
     folds = {f"fold {number}": fold for number, fold in enumerate(description.folds, 1)}
-    columns = [["train/validation/test", *description.classes]]
+    columns = [["train/validation/test" + (" minutes" if whole else ""), *classes]]
+    if whole:
+        spans = Counter(span.label for each in description.recordings for span in each.spans)
+        seconds = _seconds_by_class(description)
+        columns.append(["spans", *(str(spans[name] or "-") for name in classes)])
+        columns.append(["minutes", *(f"{seconds[name] / 60:.2f}" for name in classes)])
     for name, fold in (folds | {FINAL: description.final}).items():
-        sides = [Counter(map(label.get, ids)) for ids in (fold.train, fold.validation, fold.test)]
-        labels = range(len(description.classes))
-        columns.append([name, *("/".join(str(side[index]) for side in sides) for index in labels)])
+        sides = [
+            sum((amounts[id_] for id_ in ids), np.zeros(len(classes)))
+            for ids in (fold.train, fold.validation, fold.test)
+        ]
+        cells = ([f"{n:.{2 if whole else 0}f}" for n in row] for row in zip(*sides, strict=True))
+        columns.append([name, *map("/".join, cells)])
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
     return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
+
+
+def _ones(description: Description) -> dict[str, np.ndarray]:
+    ones = np.eye(len(description.classes))
+    return {clip.id: ones[clip.label] for clip in description.clips}
+
+
+def _minutes(description: Description) -> dict[str, np.ndarray]:
+    """For each piece, the minutes of each class up to where the next piece begins."""
+    classes, step, background = description.classes, description.step, description.background
+    assert step is not None and background is not None
+    recordings = {recording.name: recording for recording in description.recordings}
+    minutes = {}
+    for name, group in groupby(description.clips, lambda piece: piece.recording):
+        pieces, recording = list(group), recordings[name]
+        times = np.add.outer([piece.start for piece in pieces], step * np.arange(PIECE_STEPS))
+        labels = labels_at(recording.spans, times, classes, background)
+        for piece, own, inside in zip(pieces, labels, times < recording.end, strict=True):
+            minutes[piece.id] = np.bincount(own[inside], minlength=len(classes)) * step / 60
+    return minutes
+
+
+def _seconds_by_class(description: Description) -> dict[str, float]:
+    seconds = dict.fromkeys(description.classes, 0.0)
+    for recording in description.recordings:
+        for span in recording.spans:
+            seconds[span.label] += span.end - span.start
+    total = sum(recording.end - recording.start for recording in description.recordings)
+    return seconds | {str(description.background): max(total - sum(seconds.values()), 0.0)}
 
 
 def _gap(clip: ClipEntry, sampling: Sampling) -> float:

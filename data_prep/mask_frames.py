@@ -6,8 +6,9 @@ import numpy as np
 
 from data_prep.clips import Footage, Problem, Request, refuse
 from data_prep.masks.imported import EXPORTED_STEM, exported_stem
+from data_prep.pieces import PIECE_SAMPLING, cut_pieces
 from data_prep.sources import read_source
-from data_prep.workers import failed_clips, for_each_sample
+from data_prep.workers import failed_clips, failed_recordings, for_each_sample
 from drm_tf import files
 from drm_tf.data.sampling import Sampling
 from drm_tf.data.storage import encode_frame
@@ -30,8 +31,11 @@ def export_frames(
 
     with files.own_folder(out, "frames"):
         source = read_source(request, out)
-        failures = for_each_sample([clip.view for clip in source.clips], sampling, _to_jpeg, save)
-        problems = [*source.problems, *failed_clips(source.clips, failures).values()]
+        clips, failed = source.clips, failed_clips
+        if source.recordings:
+            clips, sampling, failed = cut_pieces(source), PIECE_SAMPLING, failed_recordings
+        failures = for_each_sample([clip.view for clip in clips], sampling, _to_jpeg, save)
+        problems = [*source.problems, *failed(clips, failures).values()]
         if not skip_bad or not names:
             refuse(problems)
         listing = "".join(f"/{IMAGES}/{name}\n" for name in sorted(names))

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from data_prep.clips import Clip, Footage, Problem
 from drm_tf.data.sampling import Sampling
-from drm_tf.data.video import Sample, Span, VideoError, sample_spans
+from drm_tf.data.video import Moments, Sample, Span, VideoError, sample_spans
 from drm_tf.data.video.spans import CORES, BoundedPool
 
 # FFmpeg's decoders gain nothing from more.
@@ -31,9 +31,9 @@ def for_each_sample(
     Returns:
         The cause of each failure. One bad view doesn't stop the others.
     """
-    recordings: dict[Path, dict[Span, Footage]] = defaultdict(dict)
+    recordings: dict[tuple[Path, Moments | None], dict[Span, Footage]] = defaultdict(dict)
     for view in views:
-        recordings[view.path][view.span] = view
+        recordings[view.path, view.moments][view.span] = view
     failures: dict[Footage, str] = {}
     stopping = threading.Event()
 
@@ -49,11 +49,14 @@ def for_each_sample(
             raise
         progress.update()
 
-    def read(path: Path, cuts: Mapping[Span, Footage]) -> list[Future[None]]:
+    def read(
+        path: Path, moments: Moments | None, cuts: Mapping[Span, Footage]
+    ) -> list[Future[None]]:
         share = -(-CORES * len(cuts) // len(views))
         threads = min(share, MAX_DECODER_THREADS)
         finishing = []
-        for span, sample in sample_spans(path, cuts, sampling.indices_at, convert, pool, threads):
+        samples = sample_spans(path, cuts, sampling.indices_at, convert, pool, threads, moments)
+        for span, sample in samples:
             if stopping.is_set():
                 break
             finishing.append(pool.submit(finish, cuts[span], sample))
@@ -65,7 +68,8 @@ def for_each_sample(
         ThreadPoolExecutor(CORES) as readers,
     ):
         try:
-            for job in as_completed([readers.submit(read, *item) for item in recordings.items()]):
+            jobs = [readers.submit(read, *video, cuts) for video, cuts in recordings.items()]
+            for job in as_completed(jobs):
                 for finished in job.result():
                     finished.result()
         finally:
@@ -86,3 +90,8 @@ def failed_clips(clips: Sequence[Clip], failures: Mapping[Footage, str]) -> dict
         if causes:
             problems[clip.id] = Problem(clip.origin, " ".join(causes))
     return problems
+
+
+def failed_recordings(clips: Sequence[Clip], failures: Mapping[Footage, str]) -> dict[str, Problem]:
+    """The first problem of each recording, by name, that has a piece which failed."""
+    return {each.origin: each for each in reversed(failed_clips(clips, failures).values())}

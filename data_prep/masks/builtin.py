@@ -26,6 +26,8 @@ WHEEL = "mediapipe==0.10.21"
 MEMBER = "mediapipe/modules/selfie_segmentation/selfie_segmentation.tflite"
 SHA256 = "9ee168ec7c8f2a16c56fe8e1cfbc514974cbbb7e434051b455635f1bd1462f5c"
 INPUT_SIZE = (256, 256)
+# Segmenting is most of the cost of a long recording, so there a mask serves its neighbours too.
+PIECE_STRIDE = 3
 
 
 class BuiltinMasks:
@@ -41,7 +43,9 @@ class BuiltinMasks:
             raise UserError(f"{self._model} is not {MEMBER} from {WHEEL}. Delete or replace it.")
 
     def of(self, view: Footage, pictures: Sequence[Picture]) -> list[np.ndarray]:
-        return [self.segment(picture.image) for picture in pictures]
+        every = PIECE_STRIDE if view.moments else 1
+        masks = [self.segment(picture.image) for picture in pictures[every // 2 :: every]]
+        return [masks[number // every] for number in range(len(pictures))]
 
     def segment(self, image: np.ndarray) -> np.ndarray:
         """A bool `[160, 320]` mask of the people in an RGB image."""

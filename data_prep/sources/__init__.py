@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from data_prep.clips import Request, Source
+from data_prep.clips import ANNOTATION_OPTIONS, Request, Source
 from data_prep.sources import benchmarks, custom, synthetic
 from drm_tf.errors import UserError
 
@@ -21,7 +21,7 @@ APPLIES_TO = {
     "lists": ("pev", "nus", "nus_hh", "jpl"),
     "second_view": ("pev", "synthetic", "custom"),
     "background": ("custom",),
-    "columns": ("custom",),
+    **dict.fromkeys(("background_class", "columns", *ANNOTATION_OPTIONS), ("custom",)),
     "folds": ("nus", "nus_hh", "jpl", "custom", "synthetic"),
     "subjects": ("synthetic",),
     "takes": ("synthetic",),

@@ -1,26 +1,22 @@
-"""Clips from the rows of a user's list, and background clips from the gaps between them."""
+"""Clips from the rows of a user's list, or whole recordings if the rest is background."""
 
 import os
 import re
-import statistics
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from data_prep import folds
-from data_prep.clips import Clip, Footage, Plan, Problem, Request, Source, whole_recordings
+from data_prep.clips import Clip, Footage, Plan, Problem, Request, Source, cut_id, whole_recordings
 from data_prep.sources.columns import CLOCK, NUMBER, TIMES, Column, read_columns, seconds_in
 from data_prep.sources.search import recording_names
-from data_prep.sources.spelling import bare_label, side_named, tidy, unify_spelling
+from data_prep.sources.spelling import side_named, tidy, unify_spelling
 from data_prep.sources.table import ExactNumber, Table
+from data_prep.sources.whole import as_recordings
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError
 
-BACKGROUND = "background"
-# So that one long pause doesn't swamp the labelled classes.
-MAX_CLIPS_PER_GAP = 3
 VIEWS = ("path", "second_view")
 MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 # With both marks, or with spaces, there is no doubt which is which.
@@ -40,24 +36,31 @@ def read_rows(request: Request) -> Source:
             problems[number] = Problem(reader.origin(number), str(error))
 
     by_id: dict[str, Clip] = {}
+    repeats = set()
     for clip in unify_spelling(clips, "subject" in columns):
         if (first := by_id.setdefault(clip.id, clip)) is not clip:
             problems[numbers[clip.origin]] = clip.repeating(first)
             if clip.label != first.label:
                 problems[numbers[first.origin]] = first.repeating(clip)
+            else:
+                repeats.add(numbers[clip.origin])
     usable = [clip for clip in by_id.values() if numbers[clip.origin] not in problems]
     cells = {clip.id: reader.cells(numbers[clip.origin]) for clip in usable}
 
-    if request.background:
-        # What a bad row covers isn't background, so its recording gives none.
-        unsure = {reader.path(number) for number in problems}
-        gaps = _background([clip for clip in usable if clip.view.path not in unsure])
-        if not gaps and not problems:
-            raise UserError(f"--background found no gaps between the cuts in {request.root}.")
-        usable += [clip for clip, _ in gaps]
-        cells |= {clip.id: cells[neighbour.id] for clip, neighbour in gaps}
     plan = _plan(columns, cells, request)
-    return Source(usable, plan, list(problems.values()), subjects_known="subject" in columns)
+    source = Source(usable, plan, list(problems.values()), subjects_known="subject" in columns)
+    if not request.background:
+        return source
+    # What a bad row covers isn't background, so its whole recording is in doubt.
+    unsure = {reader.path(number) for number in problems.keys() - repeats}
+    doubts = [
+        Problem(name, "It has a bad row, so what is background in it isn't known. Mend the row.")
+        for name in dict.fromkeys(clip.view.name for clip in usable if clip.view.path in unsure)
+    ]
+    sure = [clip for clip in usable if clip.view.path not in unsure]
+    series = whole_recordings(sorted({clip.view.name for clip in sure}))
+    source = replace(source, clips=sure, problems=[*source.problems, *doubts])
+    return as_recordings(source, request, series, parts={})
 
 
 class _RowReader:
@@ -102,7 +105,7 @@ class _RowReader:
         # Two wearers' recordings of one meeting are one group, whichever comes first.
         recording = min(self._recordings[view.name] for view in views)
         group = tidy(cells["subject"]) if "subject" in cells else recording
-        return Clip(_id(views[0]), tidy(cells["label"]), group, self.origin(number), *views)
+        return Clip(cut_id(views[0]), tidy(cells["label"]), group, self.origin(number), *views)
 
     def origin(self, number: int) -> str:
         name = self._relative(number) if self.cells(number)["path"] else "no path"
@@ -185,46 +188,3 @@ def _plan(
     if "split" in columns:
         return folds.sided({id_: _side(row["split"]) for id_, row in cells.items()})
     return folds.cross_validation(request.folds, request.seed)
-
-
-def _id(view: Footage) -> str:
-    span = view.span
-    return view.name if span == Span() else f"{view.name}@{span.start:.10g}-{span.end:.10g}"
-
-
-def _background(clips: Sequence[Clip]) -> list[tuple[Clip, Clip]]:
-    """Each background clip, with the labelled cut whose subject and fold it takes."""
-    label = next((clip.label for clip in clips if bare_label(clip.label) == BACKGROUND), BACKGROUND)
-    gaps = []
-    for span, neighbour in _background_spans(clips):
-        views = [replace(view, span=span) for view in neighbour.views]
-        origin = f"the gap at {span.start:g} s beside {neighbour.origin}"
-        gaps.append((Clip(_id(views[0]), label, neighbour.group, origin, *views), neighbour))
-    return gaps
-
-
-def _background_spans(clips: Sequence[Clip]) -> Iterator[tuple[Span, Clip]]:
-    """Yields spans in the gaps, each with the labelled cut that lies nearest to it.
-
-    They are as long as the typical cut where there is room, so length gives away no label.
-    """
-    spans = [clip.view.span for clip in clips if clip.view.span != Span()]
-    if not spans:
-        return
-    typical = statistics.median(span.end - span.start for span in spans)
-    recordings = defaultdict(list)
-    for clip in clips:
-        recordings[clip.view.path].append(clip)
-    for cuts in recordings.values():
-        before, *later = sorted(cuts, key=lambda clip: clip.view.span)
-        for after in later:
-            start, end = before.view.span.end, after.view.span.start
-            if end - start >= typical / 2:
-                count = min(max(int((end - start) / typical), 1), MAX_CLIPS_PER_GAP)
-                half = min(typical, end - start) / 2
-                for index in range(count):
-                    share = (index + 0.5) / count
-                    middle = start + share * (end - start)
-                    span = Span(round(middle - half, 6), round(middle + half, 6))
-                    yield span, before if share <= 0.5 else after
-            before = max(before, after, key=lambda clip: clip.view.span.end)

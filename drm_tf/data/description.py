@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from drm_tf import files
+from drm_tf.data.recordings import Recording
 from drm_tf.data.sampling import Sampling
 from drm_tf.errors import UserError
 
@@ -26,7 +27,7 @@ class Shard:
 
 @dataclass(frozen=True)
 class ClipEntry:
-    """One clip, and where its record lies.
+    """One clip, or one piece of a whole recording, and where its record lies.
 
     Attributes:
         label: An index into the classes.
@@ -80,6 +81,9 @@ class Description:
         relation_classes: Classes that differ from another only in how the two people relate.
         skipped: What the user asked to leave out, with the reason for each.
         notes: Caveats to show beside every score.
+        recordings: The labels of whole recordings, whose pieces the clips then are. Frame n of a
+            piece shows its `start + n * step`, and the next piece starts `PIECE_STEPS` later.
+        step: The seconds between a piece's frames, or None for clips.
     """
 
     format_version: int
@@ -98,12 +102,15 @@ class Description:
     relation_classes: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    recordings: tuple[Recording, ...] = ()
+    step: float | None = None
 
     @property
     def fingerprint(self) -> str:
         """Changes with the stored pictures, masks, labels or folds."""
         shards = [shard.sha256 for shard in self.shards]
-        return files.fingerprint(shards, self.classes, self.folds, self.final)
+        timing = (self.recordings, self.step, self.background) if self.recordings else ()
+        return files.fingerprint(shards, self.classes, self.folds, self.final, *timing)
 
     def fold(self, name: str) -> Fold:
         """The fold with this number, counted from 1, or the `final` split."""

@@ -126,6 +126,11 @@ def fingerprints(records: Records, clip_ids: Iterable[str]) -> list[bytes]:
     return found
 
 
+def moves(packed: bytes) -> bool:
+    """Whether a fingerprint shows enough change to tell its footage from another take."""
+    return _Film.unpack(packed).is_comparable
+
+
 def matches(ones: Sequence[bytes], others: Sequence[bytes] | None = None) -> list[tuple[int, int]]:
     """Pairs of a place in `ones` and a place in `others` whose fingerprints show the same footage.
 

@@ -9,8 +9,8 @@ from tqdm import tqdm
 
 from drm_tf.data.sampling import FRAMES, Sampling
 from drm_tf.data.storage import to_stored_size
-from drm_tf.data.video import Recording, VideoError, open_recording
-from drm_tf.data.video.frames import LONG_INTERVAL, TIME_ROUNDING, warn_of_loss
+from drm_tf.data.video import Video, VideoError, frames_every, open_recording
+from drm_tf.data.video.frames import warn_of_loss
 
 CHUNK_FRAMES = 32
 
@@ -22,7 +22,7 @@ class TimeGrid:
     A window holds 20 steps, or more if the model was trained with a cap on the step.
     """
 
-    recording: Recording
+    recording: Video
     window: float
     step: float
 
@@ -46,13 +46,8 @@ class TimeGrid:
 
     def frames(self) -> Iterator[np.ndarray]:
         """A uint8 `[160, 320, 3]` frame for each moment: the next, or one that is being held."""
-        moment, before = 0, None
-        soon = LONG_INTERVAL * self.recording.interval
-        for frame in self.recording.frames():
-            while (wait := frame.seconds - moment * self.step) >= -TIME_ROUNDING:
-                yield to_stored_size((before if before and wait > soon else frame).image)
-                moment += 1
-            before = frame
+        for frame in frames_every(self.recording, self.step):
+            yield to_stored_size(frame.image)
         warn_of_loss(self.recording.path, self.recording.gaps)
 
     def chunks(self, task: str) -> Iterator[np.ndarray]:

@@ -20,7 +20,7 @@ _WARNING_FILTERS = threading.Lock()
 
 
 class FrameFolder:
-    """A `Recording` with a picture for each frame, at 30 a second."""
+    """A `Video` with a picture for each frame, at 30 a second."""
 
     def __init__(self, path: Path) -> None:
         self._pictures = [each for each in visible(path) if each.suffix.lower() in PICTURE_SUFFIXES]

@@ -83,21 +83,23 @@ class Gap:
         return f"{lost}, which may smear the picture until {self.healed:.2f} s" if smeared else lost
 
 
-class Recording(Protocol):
+class Video(Protocol):
     """A video file or a folder of frames, which has been looked over but not decoded.
 
     Attributes:
         times: When each frame should come, by the container. Decoding can show it wrong.
         end: When the last frame goes off the screen.
         interval: The usual time from one frame to the next.
-        gaps: What the latest call of `frames` has found lost so far.
     """
 
     path: Path
     times: np.ndarray
     end: float
     interval: float
-    gaps: list[Gap]
+
+    @property
+    def gaps(self) -> list[Gap]:
+        """What the latest call of `frames` has found lost so far."""
 
     def frames(self) -> Iterator[Frame]:
         """Every frame that can be decoded, in order. There are two or more."""

@@ -14,7 +14,7 @@ from drm_tf.data.video.frames import (
     TIME_ROUNDING,
     Frame,
     Gap,
-    Recording,
+    Video,
     VideoError,
     check_length,
     check_size,
@@ -49,13 +49,13 @@ def read_frames(path: str | Path) -> Iterator[Frame]:
         warn_of_loss(recording.path, recording.gaps)
 
 
-def open_recording(path: Path, threads: int = 0) -> Recording:
+def open_recording(path: Path, threads: int = 0) -> Video:
     """Looks over a video file or a folder of pictures. With 0 `threads`, all cores decode it."""
     return FrameFolder(path) if path.is_dir() else VideoFile(path, threads)
 
 
 class VideoFile:
-    """A `Recording` that FFmpeg decodes."""
+    """A `Video` that FFmpeg decodes."""
 
     def __init__(self, path: Path, threads: int) -> None:
         with opened(path) as (container, stream):

@@ -20,11 +20,12 @@ from drm_tf.data.video.frames import (
     TIME_ROUNDING,
     Frame,
     Gap,
-    Recording,
+    Video,
     VideoError,
     describe_loss,
     warn_of_loss,
 )
+from drm_tf.data.video.moments import Moments, Resampled
 from drm_tf.data.video.reading import open_recording
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -48,7 +49,7 @@ class Span:
     def place_of(self, frame: Frame) -> float:
         return frame.number if self.in_frames else frame.seconds + TIME_ROUNDING
 
-    def edges_in(self, recording: Recording) -> np.ndarray:
+    def edges_in(self, recording: Video) -> np.ndarray:
         """When its frames should come, and then when the last should go: `[frames + 1]`."""
         times = recording.times
         if self.in_frames:
@@ -164,6 +165,7 @@ def sample_spans(
     convert: Callable[[np.ndarray], np.ndarray],
     pool: BoundedPool,
     threads: int = 0,
+    moments: Moments | None = None,
 ) -> Iterator[tuple[Span, Sample | VideoError]]:
     """Yields each span's sample, or what is wrong with it, as soon as the span has gone past.
 
@@ -173,6 +175,7 @@ def sample_spans(
     Args:
         convert: Applied to each kept frame in the `pool`, so that none is held at full size.
         threads: For decoding. With 0, it uses all cores.
+        moments: If given, the spans are of these, and not of the recording's own frames.
     """
 
     def to_picture(frame: Frame) -> Picture:
@@ -182,6 +185,8 @@ def sample_spans(
     edges = dict.fromkeys(spans, np.empty(0))
     try:
         recording = open_recording(path, threads)
+        if moments:
+            recording = Resampled(recording, moments)
         edges = {span: span.edges_in(recording) for span in edges}
         for _ in range(2):
             for span, sample in _read_once(
@@ -201,7 +206,7 @@ def sample_spans(
 
 
 def _read_once(
-    recording: Recording,
+    recording: Video,
     edges: dict[Span, np.ndarray],
     choose: Choice,
     keep: Callable[[Frame], Future[Picture]],
@@ -232,7 +237,7 @@ def _read_once(
             yield span, _finished(recording, span, sample, end)
 
 
-def _finished(recording: Recording, span: Span, sample: Sample, now: float) -> Sample | VideoError:
+def _finished(recording: Video, span: Span, sample: Sample, now: float) -> Sample | VideoError:
     sample.edges.append(span.clipped(now))
     start, end = (sample.edges[0], now) if span.in_frames else (span.start, span.end)
     sample.gaps = [

@@ -1,0 +1,175 @@
+"""From labelled cuts to whole recordings, in which all that has no label is background."""
+
+import difflib
+import math
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from data_prep.clips import Clip, LabelledVideo, Problem, Request, Source, some
+from data_prep.sources.spelling import bare_label, tidy
+from drm_tf.data.recordings import LabelledSpan, Recording
+from drm_tf.data.video import Span, Video, VideoError, open_recording
+from drm_tf.data.video.frames import TIME_ROUNDING
+from drm_tf.data.video.spans import CORES, MAX_OVERRUN_SECONDS
+from drm_tf.errors import UserError
+
+BACKGROUND = "background"
+
+
+def background_class(labels: Iterable[str], request: Request, whole: bool) -> str | None:
+    """The class that means "no interaction", as the labels spell it. Recordings always have one."""
+    spellings = {bare_label(label): label for label in labels}
+    wanted = tidy(request.background_class or BACKGROUND)
+    if request.background_class and bare_label(wanted) not in spellings:
+        is_misspelt = difflib.get_close_matches(bare_label(wanted), spellings, cutoff=0.75)
+        if is_misspelt or not whole or not wanted:
+            raise UserError(
+                f"--background-class names {wanted!r}, and the labels are "
+                f"{some(sorted(map(repr, spellings.values())))}. Name one of them."
+            )
+    return spellings.get(bare_label(wanted), wanted if whole else None)
+
+
+def as_recordings(
+    source: Source, request: Request, series: Mapping[str, str], parts: Mapping[str, Span]
+) -> Source:
+    """Gathers a source's cuts by video, and looks over each video without decoding it.
+
+    Args:
+        series: For each video's name, that of the recording of which it is a chapter. A
+            recording's chapters come in their order.
+        parts: By name, the labelled part of each video that isn't labelled throughout.
+    """
+    background = background_class((clip.label for clip in source.clips), request, whole=True)
+    cuts = defaultdict(list)
+    for clip in sorted(source.clips, key=lambda clip: clip.view.span):
+        cuts[clip.view.name].append(clip)
+    names = sorted((name for name in series if name in cuts), key=series.__getitem__)
+
+    def measure(name: str) -> LabelledVideo | Problem:
+        try:
+            return _measure(cuts[name], series[name], parts.get(name, Span()), background)
+        except VideoError as error:
+            return Problem(name, error.cause)
+
+    with ThreadPoolExecutor(CORES) as pool:
+        measured = list(pool.map(measure, names))
+    videos = [each for each in measured if isinstance(each, LabelledVideo)]
+    seconds = sum(video.recording.end - video.recording.start for video in videos)
+    labelled = sum(_length(one_at_a_time(_within(v.cuts, v.recording))) for v in videos)
+    if videos:
+        print(
+            f"Of {seconds / 60:.1f} minutes, {max(seconds - labelled, 0) / 60:.1f} have no label "
+            f"and became {background!r}",
+            file=sys.stderr,
+        )
+    overlaps = describe_overlaps(_within(video.cuts, video.recording) for video in videos)
+    return replace(
+        source,
+        clips=(),
+        recordings=videos,
+        background=background,
+        problems=[*source.problems, *(each for each in measured if isinstance(each, Problem))],
+        notes=(f"{overlaps} Each takes the label that began later.",) if overlaps else (),
+    )
+
+
+def one_at_a_time(spans: Iterable[LabelledSpan]) -> list[LabelledSpan]:
+    """Spans that don't overlap. Those of one label are joined, and otherwise the later wins."""
+    joined = _joined(spans)
+    edges = sorted({time for span in joined for time in (span.start, span.end)})
+    flat: list[LabelledSpan] = []
+    begun: list[int] = []
+    following, before = 0, None
+    for start, end in pairwise(edges):
+        while following < len(joined) and joined[following].start <= start:
+            begun.append(following)
+            following += 1
+        while begun and joined[begun[-1]].end <= start:
+            begun.pop()
+        if begun and begun[-1] == before:
+            flat[-1] = replace(flat[-1], end=end)
+        elif begun:
+            flat.append(LabelledSpan(start, end, joined[begun[-1]].label))
+        before = begun[-1] if begun else None
+    return flat
+
+
+def describe_overlaps(videos: Iterable[Iterable[LabelledSpan]]) -> str:
+    """A sentence on the moments that have two labels or more, or nothing."""
+    places, seconds = 0, 0.0
+    for spans in videos:
+        covered = counted = -math.inf
+        for span in _joined(spans):
+            start, end = max(span.start, counted), min(span.end, covered)
+            if start < end:
+                places += start > counted
+                seconds, counted = seconds + end - start, end
+            covered = max(covered, span.end)
+    return f"{seconds:.2f} s in {places} place(s) have two labels or more." if places else ""
+
+
+def _joined(spans: Iterable[LabelledSpan]) -> list[LabelledSpan]:
+    """In order of start, with the longer first. Two that only touch are still two events."""
+    joined: list[LabelledSpan] = []
+    latest: dict[str, int] = {}
+    for span in sorted(spans, key=lambda span: span.start):
+        place = latest.get(span.label)
+        if place is not None and span.start < joined[place].end:
+            joined[place] = replace(joined[place], end=max(joined[place].end, span.end))
+        else:
+            latest[span.label] = len(joined)
+            joined.append(span)
+    return sorted(joined, key=lambda span: (span.start, -span.end))
+
+
+def _measure(
+    cuts: Sequence[Clip], series: str, part: Span, background: str | None
+) -> LabelledVideo:
+    own = cuts[0].view
+    if len({tuple(view.path for view in cut.views) for cut in cuts}) > 1:
+        raise VideoError(own.path, "Its rows name different second views. Give them all the same.")
+    videos = [open_recording(view.path) for view in cuts[0].views]
+    first, last = max(float(each.times[0]) for each in videos), min(each.end for each in videos)
+    slack = MAX_OVERRUN_SECONDS
+    outside = [
+        cut.origin
+        for cut in cuts
+        if (span := cut.view.span) != Span()
+        and not (first - slack <= span.start < last and span.end <= last + slack)
+    ]
+    start, end = round(max(part.start, first), 6), round(min(part.end, last), 6)
+    if outside or end <= start:
+        raise VideoError(
+            own.path,
+            f"Its picture runs from {first:.1f} to {last:.1f} s, and labels lie outside that: "
+            f"{some(outside or [cuts[0].origin])}. Check their times, and that this is their video.",
+        )
+    recording = Recording(own.name, (), start, end)
+    spans = tuple(s for s in one_at_a_time(_within(cuts, recording)) if s.label != background)
+    return LabelledVideo(replace(recording, spans=spans), tuple(cuts), series, _gap(videos[0]))
+
+
+def _gap(video: Video) -> float:
+    """The usual time between frames, free of the rounding that some containers do."""
+    gaps = np.diff(video.times)
+    usual = gaps[abs(gaps - video.interval) < 1.5 * TIME_ROUNDING]
+    return 1 / round(1 / float(usual.mean()), 2) if usual.any() else video.interval
+
+
+def _within(cuts: Iterable[Clip], part: Recording) -> list[LabelledSpan]:
+    spans = (
+        LabelledSpan(max(c.view.span.start, part.start), min(c.view.span.end, part.end), c.label)
+        for c in cuts
+    )
+    return [span for span in spans if span.start < span.end]
+
+
+def _length(spans: Iterable[LabelledSpan]) -> float:
+    return sum(span.end - span.start for span in spans)
