@@ -65,7 +65,7 @@ demo: $(INSTALLED) ## Generate clips, then train, evaluate, export and predict
 	echo "Labelling clips of a person whom the model has not seen:"
 	$(BIN)/drm predict --model exports/demo data/raw/demo/*/s05_1.mp4
 
-tfrecords: $(INSTALLED) ## Write records: [SOURCE=dir|csv] [MASKS=dir|builtin] [LISTS=dir]
+tfrecords: $(INSTALLED) ## Write records: [SOURCE=dir|file] [MASKS=dir|builtin] [LISTS=dir]
 	$(BIN)/drm-prep build $(source) $(call flag,masks,MASKS) --out=$(records) $(FLAGS)
 
 mask-frames: $(INSTALLED) ## Export the frames that need JPPNet's masks: [SOURCE=] [OUT=dir]

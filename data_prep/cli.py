@@ -25,7 +25,7 @@ CONTACT_SHEET = "contact-sheet.png"
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="drm-prep", description="Prepare clips for training.")
+    parser = argparse.ArgumentParser(prog="drm-prep", description="Prepare video for training.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     build = commands.add_parser("build", help="write TFRecords of frames and masks")
@@ -36,6 +36,13 @@ def main(argv: Sequence[str] | None = None) -> None:
     frames = commands.add_parser("frames", help="export the frames that need JPPNet's masks")
     _add_source_flags(frames)
     frames.set_defaults(command=_frames)
+
+    labels = commands.add_parser("labels", help="print an annotation file's spans as a CSV")
+    labels.add_argument(
+        "source", type=Path, metavar="FILE", help="from ELAN, BORIS, VIA or Label Studio"
+    )
+    _add_annotation_flags(labels)
+    labels.set_defaults(command=_labels)
 
     inspect = commands.add_parser("inspect", help="check records and write a contact sheet")
     inspect.add_argument("records", type=Path, help="a folder that `build` wrote")
@@ -152,6 +159,14 @@ def _frames(flags: argparse.Namespace) -> None:
         f"  NUM_STEPS = {count}\n"
         "Then name its output folder with MASKS=. docs/datasets.md has the steps, and SCHP's."
     )
+
+
+def _labels(flags: argparse.Namespace) -> None:
+    from data_prep.clips import ANNOTATION_OPTIONS, Request
+    from data_prep.sources.annotations import labels_as_csv
+
+    options = {name: getattr(flags, name) for name in ANNOTATION_OPTIONS}
+    print(labels_as_csv(Request("custom", flags.source, **options)), end="")
 
 
 def _inspect(flags: argparse.Namespace) -> None:

@@ -13,6 +13,8 @@ from drm_tf.errors import UserError
 
 MAX_CLIPS = 100_000
 MAX_NAMED = 8
+# Where the paper's authors keep a benchmark's masks.
+AUTHORS_FOLDER = "parsing"
 # The fields of a request that only annotation files take.
 ANNOTATION_OPTIONS = ("tier", "label", "coding", "video", "frame_rate")
 # GX010042 then GX020042, or on older cameras GOPR0042 then GP010042.
@@ -198,6 +200,12 @@ def some(names: Sequence[str], separator: str = ", ") -> str:
     return separator.join(names[:MAX_NAMED]) + rest
 
 
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else f"{seconds / 60:.1f} minutes"
+
+
 def check_count(count: int, place: Path) -> None:
     if count > MAX_CLIPS:
-        raise UserError(f"{place} holds over {MAX_CLIPS:,} clips, which is the limit. Split it up.")
+        raise UserError(
+            f"{place} holds over {MAX_CLIPS:,} clips or spans, which is the limit. Split it up."
+        )

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -16,7 +16,9 @@ from drm_tf.errors import UserError
 
 # One pair of pieces can match by chance, and a title sequence opens unrelated recordings. So at
 # one shift in time, copies match in this share of the pieces that meet, or else in this many.
-MIN_SHARE, PLENTY = 0.2, 8
+MIN_SHARE, PLENTY = 0.3, 8
+# An encoder made still scenes flicker by up to 0.014, and alike in different recordings.
+MIN_CHANGE = 0.02
 
 
 def find_copies(
@@ -36,11 +38,17 @@ def find_copies(
             f"{some(sorted(map(repr, names)))}."
         )
     views = [(piece.view.name, view) for piece in pieces for view in piece.views]
-    pairs = _alike(views, summaries) - set(map(frozenset, distinct))
-    by_file = defaultdict(set)
-    for name, path in {(name, view.path) for name, view in views}:
-        by_file[path.resolve()].add(name)
-    pairs |= {frozenset(pair) for same in by_file.values() for pair in combinations(same, 2)}
+    pairs = _alike(views, summaries)
+    digests = defaultdict(list)
+    for name, view in views:
+        digests[name, view.path].append(summaries[view].digest)
+    # One file under two names, or the very same pixels, is a copy even where nothing moves.
+    same: dict[Hashable, set[str]] = defaultdict(set)
+    for (name, path), pixels in digests.items():
+        same[path.resolve()].add(name)
+        same[tuple(pixels)].add(name)
+    pairs |= {frozenset(pair) for group in same.values() for pair in combinations(group, 2)}
+    pairs -= set(map(frozenset, distinct))
     copies = defaultdict(list)
     for one, other in sorted(map(sorted, pairs)):
         copies[one].append(other)
@@ -81,16 +89,25 @@ def _alike(
     views: Sequence[tuple[str, Footage]], summaries: Mapping[Footage, Summary]
 ) -> set[frozenset[str]]:
     # A still scene looks the same whenever it was filmed.
-    moving = [(name, view) for name, view in views if footage.moves(summaries[view].fingerprint)]
+    moving = [
+        (name, view)
+        for name, view in views
+        if footage.change_in(summaries[view].fingerprint) > MIN_CHANGE
+    ]
     starts = defaultdict(list)
     for name, view in moving:
         starts[name].append(view.span.start)
     found = defaultdict(list)
-    if len(starts) > 1:
-        for pair in footage.matches([summaries[view].fingerprint for _, view in moving]):
-            (one, ours), (other, theirs) = (moving[place] for place in pair)
-            if one != other:
-                found[one, other].append((ours.span.start, theirs.span.start))
+    prints = [summaries[view].fingerprint for _, view in moving]
+    pairs = footage.matches(prints) if len(starts) > 1 else []
+    # What recurs within a recording, such as a fan, is part of the scene.
+    recurring = {
+        place for a, b in pairs if moving[a][1].path == moving[b][1].path for place in (a, b)
+    }
+    for pair in filter(recurring.isdisjoint, pairs):
+        (one, ours), (other, theirs) = (moving[place] for place in pair)
+        if one != other:
+            found[one, other].append((ours.span.start, theirs.span.start))
     length = views[0][1].span.end - views[0][1].span.start
     return {
         frozenset((one, other))
@@ -104,11 +121,10 @@ def _keep_in_step(
 ) -> bool:
     """Whether enough of the `[pairs, 2]` starts of matching pieces lie one shift apart."""
     shifts = matched[:, 1] - matched[:, 0]
+    first, last = theirs[0] - length / 2, theirs[-1] + length / 2
     for shift in np.unique(shifts.round(2)):
         agreeing = len(np.unique(matched[abs(shifts - shift) < length, 0]))
-        inside = (ours + shift > min(theirs) - length / 2) & (
-            ours + shift < max(theirs) + length / 2
-        )
+        inside = (first < ours + shift) & (ours + shift < last)
         meeting = min(int(inside.sum()), len(theirs))
         if agreeing >= min(max(MIN_SHARE * meeting, 2), PLENTY, len(ours), len(theirs)):
             return True

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from data_prep.clips import some
+from data_prep.clips import duration, some
 from drm_tf.data.description import FINAL, ClipEntry, Description
 from drm_tf.data.recordings import PIECE_STEPS, labels_at
 from drm_tf.data.sampling import FRAMES, Sampling
@@ -63,11 +63,10 @@ def summary(description: Description) -> str:
         seconds = _seconds_by_class(description)
         idle, total = seconds[str(description.background)], sum(seconds.values())
         lines = [
-            f"{len(recordings)} recording(s), {total / 60:.1f} minutes, "
+            f"{len(recordings)} recording(s), {duration(total)}, "
             f"{sum(len(recording.spans) for recording in recordings)} spans, {sizes}",
-            f"Background: {idle / 60:.1f} minutes ({idle / total:.0%}) are "
-            f"{description.background!r}",
-            f"Stored as {len(description.clips)} pieces, with a frame every {description.step:.3f} s",
+            f"Background: {duration(idle)} ({idle / total:.0%}), as {description.background!r}",
+            f"Stored as {len(description.clips)} pieces, a frame every {description.step:.3f} s",
         ]
     lines.append(f"Masks: {description.mask_source}")
     if not description.subjects_known:

@@ -9,7 +9,7 @@ from itertools import chain, groupby
 import numpy as np
 
 from data_prep import folds
-from data_prep.clips import Clip, LabelledVideo, Plan, Request
+from data_prep.clips import Clip, LabelledVideo, Plan, Request, some
 from data_prep.pieces import Piece
 from drm_tf.data.description import Fold
 from drm_tf.errors import UserError
@@ -93,8 +93,9 @@ def _grouped_cuts(
             return grouped
     if any(copies.values()):
         raise UserError(
-            f"The recordings {' and '.join(list(copies)[:2])} share footage, and there is no other "
-            "to test on. Remove the copies, and the one that is left will be split by time."
+            f"The recordings {some(list(copies))} share footage, and there is no other to test "
+            "on. Remove the copies, and the one that is left will be split by time. If two are "
+            "really different footage, name them with --distinct."
         )
     stretches = wanted or min(max(pieces // MIN_STRETCH, 2), folds.DEFAULT_FOLDS)
     if len(cuts) < stretches and (wanted or len(cuts) < 2):

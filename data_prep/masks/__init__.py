@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from data_prep.clips import Footage, Request
+from data_prep.clips import AUTHORS_FOLDER, Footage, Request
 from data_prep.masks.builtin import BuiltinMasks
-from data_prep.masks.imported import AUTHORS_FOLDER, ImportedMasks
+from data_prep.masks.imported import ImportedMasks
 from drm_tf.data.video import Picture
 from drm_tf.errors import UserError
 

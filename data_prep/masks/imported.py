@@ -15,7 +15,6 @@ from drm_tf.data.video import Picture, VideoError
 from drm_tf.data.video.folders import read_picture
 from drm_tf.errors import UserError
 
-AUTHORS_FOLDER = "parsing"
 EXPORTED_STEM = re.compile(r"\w*-[0-9a-f]{10}-\d{6,}")
 
 

@@ -8,8 +8,7 @@ from pathlib import Path
 from natsort import natsorted
 
 from data_prep import folds
-from data_prep.clips import Clip, Footage, Plan, Problem, Request, Source
-from data_prep.masks.imported import AUTHORS_FOLDER
+from data_prep.clips import AUTHORS_FOLDER, Clip, Footage, Plan, Problem, Request, Source
 from data_prep.sources.lists import HOW_TO_GET, Entry, find_lists, read_splits
 from data_prep.sources.search import find_recordings, without_video_suffix
 from drm_tf.data.video import Span

@@ -19,7 +19,8 @@ def read_class_folders(request: Request) -> Source:
     root = request.root
     if request.background or request.second_view or request.columns:
         raise UserError(
-            "--background, --second-view and --columns need a CSV. See docs/your-data.md."
+            "--second-view and --columns need a CSV, and --background a CSV or annotation files. "
+            "See docs/your-data.md."
         )
     masks = [request.masks.resolve()] if request.masks else []
     paths = [path.relative_to(root).as_posix() for path in find_recordings(root, masks)]

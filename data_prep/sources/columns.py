@@ -45,6 +45,7 @@ NOT_TIMES = re.compile(
     r"(width|height|fps|rate|size|age|score|rating|confidence|year|day|date|visit|session|trial"
     r"|take|set|id|index|row|no|number|count|camera|frames)$"
 )
+ELAN_EXPORT = "ELAN's own text export names no video and no unit, so use its .eaf."
 MISSPELLING_LIKENESS = 0.8
 NUMBER = r"(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?"
 CLOCK = r"\d+(:[0-5]?\d){1,2}([.,]\d+)?"
@@ -94,7 +95,7 @@ def read_columns(path: Path, choices: Sequence[str]) -> tuple[Table, dict[str, C
         raise UserError(
             f"{path} has no header row with a column for `path` and one for `label`. The likeliest "
             f"has {titles}. Add one, or name yours, as in --columns path=film,label=verb. "
-            "docs/your-data.md has an example."
+            f"docs/your-data.md has an example. {ELAN_EXPORT}"
         )
     roles: dict[str, Column] = {}
     for role, name in chosen.items():

@@ -11,7 +11,7 @@ from data_prep import folds
 from data_prep.clips import Clip, Footage, Plan, Problem, Request, Source, cut_id, whole_recordings
 from data_prep.sources.columns import CLOCK, NUMBER, TIMES, Column, read_columns, seconds_in
 from data_prep.sources.search import recording_names
-from data_prep.sources.spelling import side_named, tidy, unify_spelling
+from data_prep.sources.spelling import read_as_text, side_named, tidy, unify_spelling
 from data_prep.sources.table import ExactNumber, Table
 from data_prep.sources.whole import as_recordings
 from drm_tf.data.video import Span
@@ -105,7 +105,8 @@ class _RowReader:
         # Two wearers' recordings of one meeting are one group, whichever comes first.
         recording = min(self._recordings[view.name] for view in views)
         group = tidy(cells["subject"]) if "subject" in cells else recording
-        return Clip(cut_id(views[0]), tidy(cells["label"]), group, self.origin(number), *views)
+        label = read_as_text(tidy(cells["label"]))
+        return Clip(cut_id(views[0]), label, group, self.origin(number), *views)
 
     def origin(self, number: int) -> str:
         name = self._relative(number) if self.cells(number)["path"] else "no path"

@@ -13,6 +13,8 @@ LETTER = r"[^\W\d_]"
 DASHES = r"\-\u2010-\u2014"
 # Between digits these matter (`1-2` isn't `12`), and before one a dash may be a minus.
 JOINT = re.compile(rf"(?<={LETTER})[ _]+(?=\d)|(?<=[^\W_])[ _{DASHES}]+(?={LETTER})")
+# Formulas, and the numbers and dates that don't come back from a spreadsheet as they went in.
+NOT_TEXT = re.compile(r"[=+\-@].*|0\d+|\d+([-/:.,eE]\d+)+")
 SIDES = {
     "train": "train|training",
     "validation": "validation|validate|valid|val|dev",
@@ -23,6 +25,16 @@ SIDES = {
 def tidy(name: str) -> str:
     """Drops outer spaces, and joins the accents that macOS stores apart from their letters."""
     return unicodedata.normalize("NFC", name).strip()
+
+
+def spelled_as_text(label: str) -> str:
+    """Puts an apostrophe before a label that a spreadsheet would run, or turn into another."""
+    return f"'{label}" if NOT_TEXT.fullmatch(label.lstrip("'")) else label
+
+
+def read_as_text(cell: str) -> str:
+    """Undoes `spelled_as_text`."""
+    return cell[1:] if cell.startswith("'") and NOT_TEXT.fullmatch(cell.lstrip("'")) else cell
 
 
 def side_named(name: str) -> str | None:

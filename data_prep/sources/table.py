@@ -43,41 +43,47 @@ class Table:
     Attributes:
         rows: Each is as long as the header, or longer if it overflows.
         decimal_mark: The one that the file's kind implies.
+        above: The rows before the header.
     """
 
     header: list[str]
     rows: dict[int, list[str]]
     decimal_mark: str
+    above: list[list[str]]
 
     def column(self, place: int) -> list[str]:
         return [row[place] for row in self.rows.values()]
 
 
-def read_table(path: Path, rate: Rating) -> Table:
+def read_table(path: Path, rate: Rating, title_lines: int = MAX_TITLE_LINES) -> Table:
     """Reads a CSV or an `.xlsx`. Its header is the first of its best rated rows near the top."""
     _check_size(path, path.stat().st_size)
     data = path.read_bytes()
-    return (
-        _read_workbook(path, data, rate) if data[:4] == b"PK\3\4" else _read_csv(path, data, rate)
-    )
+    read = _read_workbook if data[:4] == b"PK\3\4" else _read_csv
+    return read(path, data, rate, title_lines)
 
 
-def _read_csv(path: Path, data: bytes, rate: Rating) -> Table:
+def decode_text(data: bytes) -> str | None:
+    """None if it is not text in any of `ENCODINGS`."""
     readings = charset_normalizer.from_bytes(
         data, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False
     )
     # Valid UTF-8 is never an accident, though the library may rate another reading higher.
     decoded = min(readings, key=lambda each: ENCODINGS.index(each.encoding), default=None)
-    if decoded is None or "\0" in str(decoded):
+    return None if decoded is None or "\0" in str(decoded) else str(decoded)
+
+
+def _read_csv(path: Path, data: bytes, rate: Rating, title_lines: int) -> Table:
+    if (text := decode_text(data)) is None:
         raise UserError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {SAVE_AGAIN}")
-    lines = io.StringIO(str(decoded), newline=None).readlines() or [""]
+    lines = io.StringIO(text, newline=None).readlines() or [""]
 
     def cells(index: int, delimiter: str) -> list[str]:
         start = lines[index][: csv.field_size_limit()]
         return next(csv.reader([start], delimiter=delimiter, skipinitialspace=True))
 
     index, delimiter = max(
-        ((index, mark) for index in range(len(lines))[:MAX_TITLE_LINES] for mark in DELIMITERS),
+        ((index, mark) for index in range(len(lines))[:title_lines] for mark in DELIMITERS),
         key=lambda choice: (rate(found := cells(*choice)), len(found) > 1),
     )
     # Strict, or a quote that is never closed would swallow the rows after it.
@@ -93,10 +99,11 @@ def _read_csv(path: Path, data: bytes, rate: Rating) -> Table:
         except csv.Error as error:
             raise UserError(f"{path}, row {number}: {error}. Check its quotes.") from error
 
-    return _table(path, rows(), index + 1, "," if delimiter == ";" else ".")
+    above = [[cell.strip() for cell in cells(n, delimiter)] for n in range(index)]
+    return _table(path, rows(), above, "," if delimiter == ";" else ".")
 
 
-def _read_workbook(path: Path, data: bytes, rate: Rating) -> Table:
+def _read_workbook(path: Path, data: bytes, rate: Rating, title_lines: int) -> Table:
     try:
         _check_size(path, sum(part.file_size for part in zipfile.ZipFile(path).infolist()))
         with (
@@ -105,31 +112,31 @@ def _read_workbook(path: Path, data: bytes, rate: Rating) -> Table:
                 openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             ) as book,
         ):
-            return _read_sheet(path, book, rate)
+            return _read_sheet(path, book, rate, title_lines)
     except UserError:
         raise
     except Exception as error:  # The library passes on whatever its zip and XML readers raise.
         raise UserError(f"{path} can't be read as a workbook ({error}). {SAVE_AGAIN}") from error
 
 
-def _read_sheet(path: Path, book: Any, rate: Rating) -> Table:
+def _read_sheet(path: Path, book: Any, rate: Rating, title_lines: int) -> Table:
     """Reads the one visible sheet that has a list."""
     sheets = {}
     for sheet in book.worksheets:
         if sheet.sheet_state == "visible":
             sheet.reset_dimensions()  # Some programs misstate them.
             rows = (list(map(_shown, row)) for row in islice(sheet.iter_rows(), MAX_SHEET_ROWS))
-            top = list(islice(rows, MAX_TITLE_LINES)) or [[]]
+            top = list(islice(rows, title_lines)) or [[]]
             ratings = [(rate(row), sum(map(bool, row)) > 1) for row in top]
             index = ratings.index(max(ratings))
-            sheets[sheet.title] = max(ratings), index, chain(top[index:], rows)
+            sheets[sheet.title] = max(ratings), top[:index], chain(top[index:], rows)
     if len(lists := [name for name, found in sheets.items() if found[0][0] == IS_HEADER]) > 1:
         raise UserError(
             f"{path} has a list on each of the sheets {', '.join(map(repr, lists))}. Put them on "
             "one, or hide the sheets that aren't wanted."
         )
-    _, index, from_header = max(sheets.values(), key=lambda found: found[0])
-    return _table(path, from_header, index + 1, ".")
+    _, above, from_header = max(sheets.values(), key=lambda found: found[0])
+    return _table(path, from_header, above, ".")
 
 
 def _shown(cell: Any) -> str:
@@ -150,9 +157,11 @@ def _shown(cell: Any) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _table(path: Path, rows: Iterable[list[str]], first_number: int, decimal_mark: str) -> Table:
-    """`rows` begin with the header, which has `first_number`."""
-    numbered = enumerate(rows, first_number)
+def _table(
+    path: Path, rows: Iterable[list[str]], above: list[list[str]], decimal_mark: str
+) -> Table:
+    """`rows` begin with the header."""
+    numbered = enumerate(rows, len(above) + 1)
     _, header = next(numbered)
     width = max((place for place, name in enumerate(header, 1) if name), default=0)
     body = {}
@@ -160,7 +169,7 @@ def _table(path: Path, rows: Iterable[list[str]], first_number: int, decimal_mar
         if any(row) and row != header:
             body[number] = row + [""] * (width - len(row))
             check_count(len(body), path)
-    return Table(header[:width], body, decimal_mark)
+    return Table(header[:width], body, decimal_mark, above)
 
 
 def _check_size(path: Path, size: int) -> None:

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from data_prep.clips import Clip, LabelledVideo, Problem, Request, Source, some
+from data_prep.clips import Clip, LabelledVideo, Problem, Request, Source, duration, some
 from data_prep.sources.spelling import bare_label, tidy
 from drm_tf.data.recordings import LabelledSpan, Recording
 from drm_tf.data.video import Span, Video, VideoError, open_recording
@@ -62,13 +62,10 @@ def as_recordings(
         measured = list(pool.map(measure, names))
     videos = [each for each in measured if isinstance(each, LabelledVideo)]
     seconds = sum(video.recording.end - video.recording.start for video in videos)
-    labelled = sum(_length(one_at_a_time(_within(v.cuts, v.recording))) for v in videos)
+    idle = seconds - sum(s.end - s.start for video in videos for s in video.recording.spans)
     if videos:
-        print(
-            f"Of {seconds / 60:.1f} minutes, {max(seconds - labelled, 0) / 60:.1f} have no label "
-            f"and became {background!r}",
-            file=sys.stderr,
-        )
+        became = f"Of {duration(seconds)}, {duration(max(idle, 0))} became {background!r}"
+        print(became, file=sys.stderr)
     overlaps = describe_overlaps(_within(video.cuts, video.recording) for video in videos)
     return replace(
         source,
@@ -149,7 +146,7 @@ def _measure(
         raise VideoError(
             own.path,
             f"Its picture runs from {first:.1f} to {last:.1f} s, and labels lie outside that: "
-            f"{some(outside or [cuts[0].origin])}. Check their times, and that this is their video.",
+            f"{some(outside or [cuts[0].origin])}. Check their times, and their video.",
         )
     recording = Recording(own.name, (), start, end)
     spans = tuple(s for s in one_at_a_time(_within(cuts, recording)) if s.label != background)
@@ -169,7 +166,3 @@ def _within(cuts: Iterable[Clip], part: Recording) -> list[LabelledSpan]:
         for c in cuts
     )
     return [span for span in spans if span.start < span.end]
-
-
-def _length(spans: Iterable[LabelledSpan]) -> float:
-    return sum(span.end - span.start for span in spans)

@@ -2,7 +2,7 @@
 
 from data_prep.synthetic.actions import BACKGROUND, CLASSES, RELATION_CLASSES
 from data_prep.synthetic.clips import DEFAULT_SUBJECTS, DEFAULT_TAKES, GeneratedClip, generate
-from data_prep.synthetic.recordings import TrueSpan, write_recording
+from data_prep.synthetic.recordings import write_recording, write_recordings
 
 __all__ = [
     "BACKGROUND",
@@ -11,7 +11,7 @@ __all__ = [
     "DEFAULT_TAKES",
     "RELATION_CLASSES",
     "GeneratedClip",
-    "TrueSpan",
     "generate",
     "write_recording",
+    "write_recordings",
 ]

@@ -1,6 +1,7 @@
 """Long recordings, for checking timelines: actions with idle stretches between them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,23 +9,30 @@ import numpy as np
 from data_prep.synthetic.actions import ACTIONS, BACKGROUND, CLASSES, CLIP_SECONDS
 from data_prep.synthetic.filming import FRAME_RATE, View, write_footage
 from data_prep.synthetic.movement import Gesture, Person, perform
+from drm_tf import files
+from drm_tf.data.recordings import LabelledSpan
 
 IDLE_SECONDS = (3.0, 8.0)
 
 
-@dataclass(frozen=True)
-class TrueSpan:
-    """An action, from the second when its first gesture starts until its last one ends."""
+def write_recordings(folder: Path, subjects: Iterable[int], seed: int = 0, rounds: int = 1) -> Path:
+    """Films each subject once. Returns the CSV of their labels, to build with `--background`."""
+    rows = ["path,label,start,end,subject"]
+    for subject in subjects:
+        name = f"s{subject:02}"
+        spans = write_recording(folder / f"{name}.mp4", subject, seed, rounds)
+        rows += [f"{name}.mp4,{s.label},{s.start:.4f},{s.end:.4f},{name}" for s in spans]
+    target = folder / "labels.csv"
+    files.write_bytes(target, "".join(f"{row}\n" for row in rows).encode())
+    return target
 
-    label: str
-    start: float
-    end: float
 
-
-def write_recording(target: Path, subject: int, seed: int = 0, rounds: int = 1) -> list[TrueSpan]:
+def write_recording(
+    target: Path, subject: int, seed: int = 0, rounds: int = 1
+) -> list[LabelledSpan]:
     """Films a subject, counted from 1, who does every action `rounds` times in a random order.
 
-    A round lasts about 80 seconds.
+    A round lasts about 80 seconds. A span runs from its first gesture to the end of its last.
     """
     random = np.random.default_rng([seed, subject, 0, len(Person)])
     labels = [label for label in CLASSES if label != BACKGROUND] * rounds
@@ -39,7 +47,7 @@ def write_recording(target: Path, subject: int, seed: int = 0, rounds: int = 1) 
         ]
         gestures += action
         start, end = min(part.start for part in action), max(part.end for part in action)
-        spans.append(TrueSpan(label, start, end))
+        spans.append(LabelledSpan(float(start), float(end), label))
         clock += CLIP_SECONDS + random.uniform(*IDLE_SECONDS)
     postures = perform(gestures, np.arange(clock * FRAME_RATE) / FRAME_RATE, random)
     view = View.draw(Person.WEARER, seed, subject, take=1)

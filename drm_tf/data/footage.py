@@ -71,8 +71,12 @@ class _Film:
         return float(np.median(np.diff(self.times)))
 
     @property
+    def change(self) -> float:
+        return float(self.pictures.var(axis=0).mean() ** 0.5)
+
+    @property
     def is_comparable(self) -> bool:
-        changes = self.pictures.var(axis=0).mean() ** 0.5 > CHANGE_FLOOR
+        changes = self.change > CHANGE_FLOOR
         return bool(len(self.times) >= MIN_MOMENTS and self.step > 0 and changes)
 
     def at(self, times: np.ndarray) -> np.ndarray:
@@ -126,9 +130,9 @@ def fingerprints(records: Records, clip_ids: Iterable[str]) -> list[bytes]:
     return found
 
 
-def moves(packed: bytes) -> bool:
-    """Whether a fingerprint shows enough change to tell its footage from another take."""
-    return _Film.unpack(packed).is_comparable
+def change_in(packed: bytes) -> float:
+    """How much a fingerprint's pictures vary over time, in units of their contrast."""
+    return _Film.unpack(packed).change
 
 
 def matches(ones: Sequence[bytes], others: Sequence[bytes] | None = None) -> list[tuple[int, int]]:

@@ -110,14 +110,14 @@ def test_a_copy_with_another_label_leaves_neither_label_trusted(folders, out):
         build(folders, out, ONE)
 
 
-def test_cuts_keep_their_frames_their_recording_and_their_gaps(table, out):
+def test_cuts_keep_their_frames_and_their_recording(table, out):
     rows = "a.avi,x,0,2 a.avi,y,4,6 b.avi,x,1,3 b.avi,y,3,5"
-    description = build(table(f"path,label,start,end {rows}", background=True), out, ONE)
-    assert (description.classes, description.background) == (("background", "x", "y"), "background")
+    description = build(table(f"path,label,start,end {rows}"), out, ONE)
+    assert (description.classes, description.background) == (("x", "y"), None)
     tested = sorted(fold.test for fold in description.folds)
-    assert tested == [("a@0-2", "a@4-6", "a@2-4"), ("b@1-3", "b@3-5")]
-    assert list(map(frame_number, stored(out, "a@2-4", "frames"))) == list(range(20, 40))
-    assert not description.subjects_known
+    assert tested == [("a@0-2", "a@4-6"), ("b@1-3", "b@3-5")]
+    assert list(map(frame_number, stored(out, "a@4-6", "frames"))) == list(range(40, 60))
+    assert not (description.subjects_known or description.recordings or description.step)
 
 
 def test_given_splits_may_share_a_subject_but_never_frames(table, out):

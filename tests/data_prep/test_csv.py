@@ -144,18 +144,6 @@ def test_fold_and_split_columns_decide_the_sides():
     assert "'tset'" in sided.problems[0].cause
 
 
-def test_gaps_become_background_clips_as_long_as_the_cuts():
-    rows = "a,x,1,3,Ann\na,y,3.5,5.5,Ann\na,x,9.5,11.5,Bob\nb,x,0,2,Cy\nb,x,4,oops,Cy\nb,y,8,10,Cy"
-    source = read(f"path,label,start,end,subject\n{rows}", background=True)
-    gaps = [(clip.id, clip.group) for clip in source.clips if clip.label == source.background]
-    assert gaps == [("a@5.5-7.5", "Ann"), ("a@7.5-9.5", "Bob")]
-
-
-def test_a_gap_inside_a_longer_cut_is_not_background():
-    with pytest.raises(UserError, match="no gaps"):
-        read(f"{HEADER}a,x,0,20\na,y,1,2\na,y,9,10", background=True)
-
-
 @given(
     st.lists(
         st.sampled_from(["crème", "ça", "Ü", "año", "œuf", "5€", "it\u2019s", "Åsa"]), min_size=1

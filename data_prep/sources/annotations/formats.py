@@ -1,0 +1,122 @@
+"""Telling which tool wrote a file, and opening it within the limits on size and nesting."""
+
+import gzip
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from data_prep.sources.annotations.boris import read_boris_project, video_lengths
+from data_prep.sources.annotations.boris_exports import read_boris_export
+from data_prep.sources.annotations.codings import MAX_DEPTH, BadAnnotations, Coding, Reading
+from data_prep.sources.annotations.elan import read_elan
+from data_prep.sources.annotations.label_studio import read_label_studio
+from data_prep.sources.annotations.via import read_via
+from data_prep.sources.annotations.videos import link_path
+from data_prep.sources.search import subfolders
+from data_prep.sources.table import decode_text
+from drm_tf.data.video.folders import visible
+
+KINDS = "an ELAN file, a BORIS project or export, a VIA 3 project or a Label Studio timeline export"
+MAX_BYTES = 50_000_000
+HEAD_BYTES = 200_000
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+PROJECT_SUFFIXES = (".boris", ".boris.gz")
+JSON_READERS = {
+    b'"behaviors_conf"': read_boris_project,
+    b'"fid_list"': read_via,
+    b'"timelinelabels"': read_label_studio,
+}
+BORIS_COLUMN = re.compile(
+    rb"(?i)behaviou?r[ _.]?type|media[ _.]?file[ _.]?path|observation[ _.]?id"
+)
+
+
+def candidates(folder: Path, closed: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """The files under a folder that may be annotations, by their names."""
+    closed |= {folder.resolve()}  # A link may lead back up.
+    suffixes = (".eaf", ".json", *PROJECT_SUFFIXES, *TABLE_SUFFIXES)
+    for path in visible(folder):
+        # Excel keeps a lock file beside a workbook that is open.
+        if path.name.lower().endswith(suffixes) and path.is_file() and path.name[:2] != "~$":
+            yield path
+    for child in subfolders(folder, closed):
+        yield from candidates(child, closed)
+
+
+def read_codings(reading: Reading) -> list[Coding] | None:
+    """A file's codings, or None if no annotation tool wrote it."""
+    path, name = reading.path, reading.path.name.lower()
+    if name.endswith(".eaf"):
+        return read_elan(_contents(path), reading)
+    if name.endswith(PROJECT_SUFFIXES):
+        return read_boris_project(_parse_json(_contents(path)), reading)
+    if name.endswith(TABLE_SUFFIXES):
+        return read_boris_export(reading) if BORIS_COLUMN.search(_head(path)) else None
+    if name.endswith(".json"):
+        with path.open("rb") as file:
+            letters = file.read(MAX_BYTES).replace(b"\0", b"")
+        for mark, read in JSON_READERS.items():
+            if mark in letters:
+                return read(_parse_json(_contents(path)), reading)
+    return None
+
+
+def lengths_in_projects(folder: Path) -> dict[str, float]:
+    """By file name, the video lengths on which the BORIS projects in a folder agree."""
+    found: dict[str, set[float]] = {}
+    for path in visible(folder):
+        if path.name.lower().endswith(PROJECT_SUFFIXES):
+            with suppress(BadAnnotations):
+                for link, length in video_lengths(_parse_json(_contents(path))).items():
+                    found.setdefault(link_path(link).name, set()).add(length)
+    return {name: min(lengths) for name, lengths in found.items() if len(lengths) == 1}
+
+
+def _contents(path: Path) -> bytes:
+    with path.open("rb") as file:
+        try:
+            is_packed = file.peek(2)[:2] == b"\x1f\x8b"
+            data = (gzip.GzipFile(fileobj=file) if is_packed else file).read(MAX_BYTES + 1)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise BadAnnotations(f"It can't be unpacked ({error}). Copy it again.") from None
+    if len(data) > MAX_BYTES:
+        raise BadAnnotations(f"It is over the limit of {MAX_BYTES // 10**6} MB. Save it in parts.")
+    return data
+
+
+def _head(path: Path) -> bytes:
+    """Enough of a table to see its column names, in any encoding."""
+    if path.suffix.lower() == ".xlsx":
+        # The reader of lists says what is wrong with a damaged one.
+        with suppress(Exception), zipfile.ZipFile(path) as book:
+            parts = {"xl/sharedStrings.xml", "xl/worksheets/sheet1.xml"} & set(book.namelist())
+            return b"".join(book.open(part).read(HEAD_BYTES) for part in parts)
+    with path.open("rb") as file:
+        return file.read(HEAD_BYTES).replace(b"\0", b"")
+
+
+def _parse_json(data: bytes) -> Any:
+    too_deep = BadAnnotations(f"It nests deeper than the limit of {MAX_DEPTH} levels.")
+    try:
+        contents = json.loads(decode_text(data) or "")
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise BadAnnotations(f"Its JSON is damaged ({error}). Save it again.") from None
+    level = [contents]
+    for _ in range(MAX_DEPTH + 1):
+        level = [
+            child
+            for each in level
+            if isinstance(each, dict | list)
+            for child in (each.values() if isinstance(each, dict) else each)
+        ]
+    if level:
+        raise too_deep
+    # JSON can hold half of a character, which no other file can.
+    return json.loads(json.dumps(contents, ensure_ascii=False).encode(errors="replace"))
