@@ -125,7 +125,7 @@ def test_given_splits_may_share_a_subject_but_never_frames(table, out):
     with pytest.raises(UserError, match=r"share frames.*\n  row 3 \(a.avi\) and row 4 \(a.avi\)"):
         build(table(f"{rows} a.avi,x,1.9,4,test,Al"), out, ONE)
     description = build(table(f"{rows} a.avi,x,2,4,test,Al"), out, ONE)
-    assert not description.subjects_known and "also trains on" in description.notes[0]
+    assert not description.subjects_known and "also trains on" in description.notes[-1]
 
 
 def test_a_second_view_at_another_rate_shows_the_same_moments(table, out, tmp_path):

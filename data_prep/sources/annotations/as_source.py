@@ -69,7 +69,7 @@ def read_annotations(request: Request) -> Source | None:
 
 def _coded_parts(coded: Sequence[CodedVideo], names: Mapping[Path, str]) -> dict[str, Span]:
     """People often code only a part of a video: from its first annotation to its last."""
-    times = defaultdict(list)
+    times: dict[str, list[float]] = defaultdict(list)
     for each in coded:
         times[names[each.video]] += [time for span in each.spans for time in (span.start, span.end)]
     return {name: Span(min(its_own), max(its_own)) for name, its_own in times.items()}
