@@ -29,6 +29,22 @@ VIEW_LENGTH_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True)
+class _Build:
+    source: Source
+    extractor: Extractor
+    request: Request
+    skip_bad: bool
+    distinct: Sequence[Sequence[str]]
+
+    def report(self, failed: Mapping[str, Problem], any_left: bool) -> list[Problem]:
+        """Stops with all problems, unless they are to be skipped."""
+        problems = natsorted([*self.source.problems, *failed.values()], key=str)
+        if not self.skip_bad or not any_left:
+            refuse(problems)
+        return problems
+
+
+@dataclass(frozen=True)
 class _Selection:
     """The clips or pieces that can be used, how they are split, and what was set aside."""
 
@@ -68,7 +84,7 @@ def build(
         masks = choose_masks(request, builtin_masks, segmenter)
         extractor = Extractor(out / UNFINISHED, sampling, masks)
         select = _select_pieces if source.recordings else _select_clips
-        chosen = select(source, extractor, request, skip_bad, distinct)
+        chosen = select(_Build(source, extractor, request, skip_bad, distinct))
         clips, summaries = chosen.clips, chosen.summaries
         classes = chosen.classes
         notes = [*source.notes, *chosen.notes]
@@ -107,27 +123,20 @@ def build(
     return description
 
 
-def _select_clips(
-    source: Source,
-    extractor: Extractor,
-    request: Request,
-    skip_bad: bool,
-    distinct: Sequence[Sequence[str]],
-) -> _Selection:
+def _select_clips(job: _Build) -> _Selection:
+    source, request = job.source, job.request
     official = request.dataset != "custom"
-    summaries, failures = extractor.run(source.clips)
+    summaries, failures = job.extractor.run(source.clips)
     failed = failed_clips(source.clips, failures)
     readable = [clip for clip in source.clips if clip.id not in failed]
     failed |= _unequal_views(readable, summaries)
     if not official:  # A benchmark is what it is.
         failed |= leaks.copies(readable, summaries)
     clips = [clip for clip in readable if clip.id not in failed]
-    problems = natsorted([*source.problems, *failed.values()], key=str)
-    if not skip_bad or not clips:
-        refuse(problems)
+    problems = job.report(failed, any_left=bool(clips))
 
     classes = _classes({clip.label for clip in clips})
-    twins = leaks.find_twins(clips, summaries, distinct)
+    twins = leaks.find_twins(clips, summaries, job.distinct)
     test_folds, final = folds.split(leaks.with_twins(clips, twins), source.plan, request.seed)
     notes = leaks.check_split(twins, test_folds, official)
     label = {clip.id: clip.label for clip in clips}
@@ -138,26 +147,19 @@ def _select_clips(
     return _Selection(clips, summaries, classes, test_folds, final, problems, notes)
 
 
-def _select_pieces(
-    source: Source,
-    extractor: Extractor,
-    request: Request,
-    skip_bad: bool,
-    distinct: Sequence[Sequence[str]],
-) -> _Selection:
+def _select_pieces(job: _Build) -> _Selection:
+    source, request = job.source, job.request
     pieces = cut_pieces(source)
-    summaries, failures = extractor.run(pieces)
+    summaries, failures = job.extractor.run(pieces)
     failed = failed_recordings(pieces, failures)
     videos = [video for video in source.recordings if video.recording.name not in failed]
     pieces = [piece for piece in pieces if piece.view.name not in failed]
-    problems = natsorted([*source.problems, *failed.values()], key=str)
-    if not skip_bad or not pieces:
-        refuse(problems)
+    problems = job.report(failed, any_left=bool(pieces))
 
     recordings = tuple(video.recording for video in videos)
     labels = {span.label for recording in recordings for span in recording.spans}
     classes = _classes({*labels, str(source.background)})
-    copies = find_copies(pieces, summaries, distinct)
+    copies = find_copies(pieces, summaries, job.distinct)
     test_folds, final = split_pieces(videos, pieces, copies, source.plan, request)
     notes = check_copies(copies, pieces, test_folds) + describe_split(pieces, test_folds)
     return _Selection(pieces, summaries, classes, test_folds, final, problems, notes, recordings)

@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import io
 import json
 import sys
 import tempfile
@@ -166,7 +167,10 @@ def _labels(flags: argparse.Namespace) -> None:
     from data_prep.sources.annotations import labels_as_csv
 
     options = {name: getattr(flags, name) for name in ANNOTATION_OPTIONS}
-    print(labels_as_csv(Request("custom", flags.source, **options)), end="")
+    table = labels_as_csv(Request("custom", flags.source, **options))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # It is a file to keep, whatever the locale.
+    print(table, end="")
 
 
 def _inspect(flags: argparse.Namespace) -> None:

@@ -195,6 +195,12 @@ def test_tiers_and_labels_are_chosen(put, film, capsys):
     assert recordings(path, tier=["acts"], label=["hug"]) == [Recording("a", (hug,), 1.5, 4.5)]
 
 
+def test_a_choice_takes_every_spelling(put):
+    path = put("a.tsv", AGGREGATED.replace("wave", "Hug"))
+    assert len(rows(path, label=["hug"])) == 2
+    assert rows(put("b.csv", OLD_TABULAR.replace("wave,STOP", "Wave,stop"))) == SPANS
+
+
 def test_two_labels_on_one_span_are_a_problem(put, film):
     film("a.mp4")
     path = put("a.eaf", eaf({**ACTS, "more": [(1000, 2000, "nod")]}, "a.mp4"))

@@ -18,6 +18,7 @@ from data_prep.sources.annotations.codings import (
     shaped,
 )
 from data_prep.sources.annotations.videos import is_sound
+from data_prep.sources.spelling import bare_label
 
 NO_SUBJECT = "No focal subject"
 NO_VIDEO = "observation(s) without a video"
@@ -107,10 +108,10 @@ def pair_switches(switches: Iterable[Switch], observation: str, reading: Reading
     states, unpaired = [], []
     running: dict[Hashable, Switch] = {}
     for switch in sorted(switches, key=lambda switch: switch.seconds):
-        key = switch.subject, switch.code, switch.modifiers
+        key = bare_label(switch.subject), bare_label(switch.code), switch.modifiers
         start = running.pop(key, None)
         if start and not switch.starts:
-            states.append(State(switch.subject, switch.code, start.seconds, switch.seconds))
+            states.append(State(start.subject, start.code, start.seconds, switch.seconds))
         elif switch.starts is False:
             unpaired.append(switch)
         else:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -82,7 +83,7 @@ def _read_observation(
     }
     if is_guess:
         _check_playlist(rows, playlist, lengths, reading)
-    offset = _seconds(first, "timeoffsets") if first.get("timeoffsets") else 0.0
+    offset = next((_seconds(row, "timeoffsets") for row in rows if row.get("timeoffsets")), 0.0)
     return place_states(_states(name, rows, reading), name, playlist, lengths, offset, reading)
 
 
@@ -131,7 +132,7 @@ def _start(row: Row) -> float:
 
 
 def _seconds(row: Row, key: str) -> float:
-    text = row.get(key, "")
+    text = unicodedata.normalize("NFKC", row.get(key, ""))
     if not (match := re.fullmatch(rf"(-?)({CLOCK}|{NUMBER})", text)):
         raise BadAnnotations(
             f"Row {row['']} has the time {text[:40]!r}. Write seconds, or export it again."

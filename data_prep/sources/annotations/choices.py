@@ -39,10 +39,9 @@ class CodedVideo:
 
 
 def matching(patterns: Iterable[str], names: Collection[str]) -> dict[str, list[str]]:
-    """The names that each pattern means: itself, or it in another spelling, or as a wildcard."""
+    """The names that each pattern means: itself in any spelling, or else as a wildcard."""
     return {
-        pattern: [name for name in names if name == pattern]
-        or [name for name in names if bare_label(name) == bare_label(pattern)]
+        pattern: [name for name in names if bare_label(name) == bare_label(pattern)]
         or [name for name in names if fnmatch.fnmatchcase(name.casefold(), pattern.casefold())]
         for pattern in patterns
     }
