@@ -6,6 +6,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 COMMA := ,
 ADDONS := .venv-addons
+PEER := .venv-peer
 HAS_GPU := $(shell nvidia-smi -L 2>/dev/null | grep GPU)
 # The stamp differs, so that an install made without a card gains CUDA once there is one.
 INSTALLED := $(VENV)/.installed$(if $(HAS_GPU),-gpu)
@@ -106,8 +107,15 @@ check-gpu: $(INSTALLED) ## Run one step of each stage, and an export, on a GPU: 
 	    >/dev/null && \
 	echo "Every stage and the export ran on the $${device/auto/gpu}."
 
-bench: $(INSTALLED) ## Measure speed, memory and cost: [FLAGS='memory fold']
+bench: $(INSTALLED) $(if $(findstring peer,$(FLAGS)),$(PEER)/.installed) ## Measure speed and memory: [FLAGS=--help]
 	$(BIN)/python -m tests.benchmarks $(FLAGS)
+
+$(PEER)/.installed: tests/benchmarks/peer/requirements.txt
+$(ADDONS)/.installed: tests/addons/requirements.txt
+$(PEER)/.installed $(ADDONS)/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $^
+	touch $@
 
 lint: $(INSTALLED) ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .
@@ -116,12 +124,7 @@ lint: $(INSTALLED) ## Run ruff, mypy and import-linter
 	$(BIN)/lint-imports
 
 test: $(INSTALLED) ## Run the tests
-	$(BIN)/pytest $(FLAGS)
-
-$(ADDONS)/.installed: tests/addons/requirements.txt
-	$(PYTHON) -m venv $(ADDONS)
-	$(ADDONS)/bin/pip install --quiet --disable-pip-version-check -r $<
-	touch $@
+	$(BIN)/pytest --numprocesses=2 --dist=loadgroup $(FLAGS)
 
 test-addons: $(INSTALLED) $(ADDONS)/.installed ## Check correlation and sampler against TensorFlow Addons
 	ADDONS_PYTHON=$(ADDONS)/bin/python $(BIN)/pytest tests/addons

@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import matplotlib
 import numpy as np
+from matplotlib.colors import to_hex
 from PIL import Image, ImageDraw, ImageFont
 
 PAPER, INK = (24, 24, 28), (240, 240, 240)
@@ -42,6 +43,11 @@ def flow_arrows(frame: np.ndarray, flow: np.ndarray) -> np.ndarray:
             for color, thickness in ((ARROW_OUTLINE, 3), (ARROW_COLOR, 1)):
                 cv2.arrowedLine(image, (x, y), tip, color, thickness, cv2.LINE_AA, tipLength=0.35)
     return image
+
+
+def class_colour(index: int) -> str:
+    """A CSS colour for each class: ten strong ones, and then ten pale."""
+    return to_hex(matplotlib.colormaps["tab20"](2 * index % 20 + index // 10 % 2))
 
 
 def titled(image: np.ndarray, title: str) -> np.ndarray:

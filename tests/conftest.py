@@ -73,3 +73,11 @@ def modern_recognizer(modern_run, tmp_path_factory):
     from drm_tf.serving.recognizer import Recognizer
 
     return Recognizer(export(modern_run, "1", tmp_path_factory.mktemp("exports")))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests run in two processes. Those that share a trained run, or a file, go to the same one."""
+    for item in items:
+        shared = [name for name in ("tiny_run", "modern_run") if name in item.fixturenames]
+        item.add_marker(pytest.mark.xdist_group(shared[0] if shared else item.path.name))

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 from drm_tf import files
 from drm_tf.cli import entry
 from drm_tf.errors import UserError
-from drm_tf.serving.timeline import DEFAULT_THRESHOLD, NO_BACKGROUND
 
 if TYPE_CHECKING:
     from drm_tf.serving.recognizer import Recognizer
@@ -48,7 +47,7 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
         "--threshold",
         type=float,
         metavar="P",
-        help=f"the probability that a timeline's labels need (default: {DEFAULT_THRESHOLD})",
+        help="the probability that a timeline's labels need (default: the export's)",
     )
     parser.add_argument(
         "--out",
@@ -101,11 +100,10 @@ def _predict_timelines(flags: argparse.Namespace) -> None:
     recognizer = _load(flags.model)
     from drm_tf.serving.timeline_files import clock, summarize, write_timeline
 
-    threshold = DEFAULT_THRESHOLD if flags.threshold is None else flags.threshold
     folder = flags.out or DEFAULT_TIMELINES
 
     def label(video: Path) -> Result:
-        timeline = recognizer.timeline(video, flags.window, threshold)
+        timeline = recognizer.timeline(video, flags.window, flags.threshold)
         stem = write_timeline(timeline, video, folder)
         lines = [f"{len(timeline.spans)} span(s), written to {stem}.{{csv,json,vtt,png}}"] + [
             f"  {clock(span.start)} to {clock(span.end)}  {span.label} ({span.confidence:.0%})"
@@ -168,5 +166,7 @@ def _load(export: Path) -> "Recognizer":
 
 
 def _warn_if_no_background(recognizer: "Recognizer") -> None:
+    from drm_tf.serving.timeline import NO_BACKGROUND
+
     if recognizer.card.background is None:
         print(f"warning: {NO_BACKGROUND}", file=sys.stderr)

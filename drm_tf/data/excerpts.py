@@ -29,7 +29,7 @@ class Excerpt(NamedTuple):
 
     Attributes:
         row: Its place in a list of versions.
-        start: Its first frame among the 20 of its sampling.
+        start: Its first frame among the 20 of its sampling, or its moment in a piece.
         seed: Fixes its camera jitter.
         weight: 0 for one that only fills up a batch.
     """
@@ -87,7 +87,7 @@ def in_order(versions: Sequence[Version], starts: Sequence[int] = (0,)) -> tf.da
 
 def shuffled(
     versions: Sequence[Version],
-    frames: int,
+    starts: int,
     seed: int,
     skip: int = 0,
     fresh: tuple[Sampling, AugmentationSettings] | None = None,
@@ -97,6 +97,7 @@ def shuffled(
 
     Args:
         versions: The same number for each clip, clip by clip.
+        starts: How many first frames there are to choose from.
         fresh: If given, each excerpt gets a new sampling and distortion in place of its version's.
         rows: If given, an epoch takes exactly these versions.
     """
@@ -113,7 +114,7 @@ def shuffled(
             return tf.random.stateless_uniform([clips], next(seeds), 0, limit, tf.int32)
 
         drawn = tf.gather(first_rows, tf.argsort(below(ENDLESS), stable=True)) + below(per_clip)
-        excerpts = _excerpts(columns, drawn, below(FRAMES - frames + 1), below(ENDLESS))
+        excerpts = _excerpts(columns, drawn, below(starts), below(ENDLESS))
         if fresh:
             sampling, settings = fresh
             uniform = tf.random.stateless_uniform((clips, len(Distortion._fields)), next(seeds))

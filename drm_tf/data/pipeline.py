@@ -1,19 +1,23 @@
 """The `tf.data` pipeline, from excerpts to batches. No Python runs for an excerpt."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import cv2
+import numpy as np
 import tensorflow as tf
 
 from drm_tf.data import optical_flow
 from drm_tf.data.augmentation import jitter_camera, prepare_frames, prepare_masks
 from drm_tf.data.cache import VALUE_BYTES, Cache
-from drm_tf.data.excerpts import Excerpt, Version
+from drm_tf.data.excerpts import Excerpt, Version, window_starts
+from drm_tf.data.recordings import PIECE_STEPS
 from drm_tf.data.records import HEADER_BYTES, Records, parse, read_record
 from drm_tf.data.sampling import FRAMES
+from drm_tf.data.windows import PIECES_IN_REACH, REACH, Neighbours, moment_labels, stretches
 from drm_tf.settings import InputSettings
 
 # `views` holds a dict of tensors for each camera. `label` and `weight` are `[batch]`.
@@ -43,6 +47,11 @@ class Feed:
     caches: Mapping[int, Cache] = field(default_factory=dict)
     left_out: Sequence[str] = ()
     jitter: float = 0.0
+    by_moment = False
+
+    def starts(self, frames: int) -> tuple[int, Sequence[int]]:
+        """How many starts training draws among, and those that validation takes."""
+        return FRAMES - frames + 1, window_starts(frames)
 
     def batches(
         self, excerpts: tf.data.Dataset, batch_size: int, frames: int = FRAMES
@@ -105,12 +114,30 @@ class Feed:
 
 @dataclass(frozen=True)
 class FeatureFeed:
-    """Loads the cached features of these versions, a whole batch at a time."""
+    """Loads the cached features of these versions, a whole batch at a time.
+
+    An excerpt of a clip is all of its steps. One of a recording is the window about one moment.
+    """
 
     records: Records
     versions: Sequence[Version]
     caches: Mapping[int, Cache]
     decoded: Sequence[Sequence[str]] = ()
+
+    @property
+    def by_moment(self) -> bool:
+        return self.records.description.step is not None
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """`[versions, starts]`."""
+        clips = [self.records.clips[version.clip] for version in self.versions]
+        if self.by_moment:
+            return moment_labels(self.records.description, clips)
+        return np.array([[clip.label] for clip in clips], "int32")
+
+    def starts(self, frames: int) -> tuple[int, Sequence[int]]:
+        return self.labels.shape[1], range(self.labels.shape[1])
 
     def batches(
         self, excerpts: tf.data.Dataset, batch_size: int, frames: int = FRAMES
@@ -126,16 +153,33 @@ class FeatureFeed:
     @cached_property
     def read(self) -> Callable[[tf.Tensor, tf.Tensor], Batch]:
         """From excerpts' rows and starts to their features and labels."""
-        labels = tf.constant([self.records.clips[each.clip].label for each in self.versions])
+        labels = tf.constant(self.labels)
         readers = [self._reader(cache) for cache in self.caches.values()]
+        neighbours = self._neighbours() if self.by_moment else None
 
         def read(rows: tf.Tensor, starts: tf.Tensor) -> Batch:
-            return {
-                "views": tuple(each(rows) for each in readers),
-                "label": tf.gather(labels, rows),
-            }
+            views = tuple(
+                _windows(each, neighbours, rows, starts) if neighbours else each(rows)
+                for each in readers
+            )
+            return {"views": views, "label": tf.gather_nd(labels, tf.stack([rows, starts], 1))}
 
         return read
+
+    def _neighbours(self) -> Neighbours:
+        """A piece's nth version adjoins the nth versions of the pieces beside it."""
+        seen: Counter[str] = Counter()
+        layers = defaultdict(list)
+        for row, version in enumerate(self.versions):
+            layers[seen[version.clip]].append(row)
+            seen[version.clip] += 1
+        runs = []
+        for rows in layers.values():
+            pieces = [self.records.clips[self.versions[row].clip] for row in rows]
+            runs += [
+                np.take(rows, run) for run in stretches(pieces, self.records.description.step or 0)
+            ]
+        return Neighbours.among(runs, len(self.versions))
 
     def _reader(self, cache: Cache) -> Callable[[tf.Tensor], dict[str, tf.Tensor]]:
         size = len(self.versions) * len(self.caches) * cache.values * VALUE_BYTES
@@ -146,6 +190,27 @@ class FeatureFeed:
         return lambda rows: cache.split(
             tf.map_fn(cache.read, tf.gather(paths, rows), fn_output_signature=tf.float16)
         )
+
+
+def _windows(
+    read: Callable[[tf.Tensor], dict[str, tf.Tensor]],
+    neighbours: Neighbours,
+    rows: tf.Tensor,
+    starts: tf.Tensor,
+) -> dict[str, tf.Tensor]:
+    """`[batch, 57, size]` by name. Each piece that they need is read once."""
+    bounds = tf.gather(neighbours.bounds, rows)
+    wanted = (
+        PIECES_IN_REACH * PIECE_STEPS
+        + tf.cast(starts, tf.int32)[:, None]
+        + tf.range(-REACH, REACH + 1)
+    )
+    steps = tf.clip_by_value(wanted, bounds[:, :1], bounds[:, 1:])
+    pieces = tf.gather(tf.gather(neighbours.rows, rows), steps // PIECE_STEPS, batch_dims=1)
+    needed, places = tf.unique(tf.reshape(pieces, [-1]))
+    index = tf.stack([tf.reshape(places, tf.shape(pieces)), steps % PIECE_STEPS], axis=-1)
+    index = tf.ensure_shape(index, (rows.shape[0], 2 * REACH + 1, 2))
+    return {name: tf.gather_nd(values, index) for name, values in read(needed).items()}
 
 
 def _untuned(batches: tf.data.Dataset) -> tf.data.Dataset:

@@ -1,7 +1,9 @@
 """The report: one HTML page that holds all of its pictures."""
 
 import base64
+import math
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import numpy as np
 from sklearn.metrics import confusion_matrix
 
 from drm_tf import config, files
+from drm_tf.drawing import class_colour
 from drm_tf.evaluation.charts import learning_curves
 from drm_tf.evaluation.statistics import wilson_interval
 from drm_tf.evaluation.summary import RunSummary, tested_folds
@@ -17,6 +20,7 @@ from drm_tf.runs.results import FoldResult
 from drm_tf.runs.run import Run, fold_folder, mistake_picture
 
 MISTAKES_SHOWN = 6
+RIBBON_SECONDS, MAX_RIBBONS_EACH = 300, 12
 
 
 def write_report(run: Run, summary: RunSummary, folder: Path) -> Path:
@@ -34,6 +38,7 @@ def write_report(run: Run, summary: RunSummary, folder: Path) -> Path:
     )
     pages.filters["percent"] = "{:.1%}".format
     pages.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    pages.filters["colour"] = lambda name: class_colour(classes.index(name))
     pages.globals.update(zip=zip, wilson_interval=wilson_interval)
     page = pages.get_template("report.html").render(
         name=run.folder.resolve().name,
@@ -43,12 +48,37 @@ def write_report(run: Run, summary: RunSummary, folder: Path) -> Path:
         counts=counts.tolist(),
         predicted_totals=np.sum(counts, axis=0).tolist(),
         curves=learning_curves(results),
+        ribbons=_ribbons(results),
         mistakes=_mistakes(run, results),
         config=config.to_gin(run.description.settings),
     )
     path = folder / "report.html"
     files.write_bytes(path, page.encode())
     return path
+
+
+def _ribbons(results: Sequence[FoldResult]) -> list[dict[str, Any]]:
+    """Each test stretch in rows of a readable length, with its true and its predicted spans."""
+    rows = []
+    for result in results:
+        for truth, found in result.timelines:
+            seconds = truth.end - truth.start
+            count = min(math.ceil(seconds / RIBBON_SECONDS), MAX_RIBBONS_EACH)
+            for start, end in pairwise(np.linspace(truth.start, truth.end, count + 1)):
+                both = [
+                    [s for s in spans if s.end > start and s.start < end]
+                    for spans in (truth.spans, found)
+                ]
+                rows.append(
+                    {
+                        "name": truth.name,
+                        "fold": result.fold,
+                        "start": start,
+                        "end": end,
+                        "spans": both,
+                    }
+                )
+    return rows
 
 
 def _mistakes(run: Run, results: Sequence[FoldResult]) -> list[dict[str, Any]]:

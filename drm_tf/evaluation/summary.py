@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from drm_tf.errors import UserError
 from drm_tf.evaluation import statistics
+from drm_tf.evaluation.timelines import TimelineScore, score_timelines
 from drm_tf.runs.results import FoldResult
 from drm_tf.runs.run import Run
 
@@ -59,9 +60,16 @@ class RunSummary:
     mask_source: str
     caveats: tuple[str, ...]
     folds: tuple[FoldSummary, ...]
+    timeline: TimelineScore | None = None
 
     @property
     def headline(self) -> str:
+        if self.timeline:
+            return (
+                f"frame accuracy {self.timeline.frame_accuracy:.1%} and F1 at IoU 0.5 of "
+                f"{self.timeline.f1_at_50:.1%}, over {self.folds_finished} of "
+                f"{self.folds_in_all} folds"
+            )
         low, high = self.interval
         return (
             f"accuracy {self.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}) over "
@@ -69,11 +77,15 @@ class RunSummary:
         )
 
     def __str__(self) -> str:
-        lines = [
+        of_clips = [
             *map(str, self.folds),
             f"Mean {self.headline}",
             f"Mean class accuracy {self.mean_class_accuracy:.1%}; always naming the majority "
             f"class scores {self.majority_class_accuracy:.1%}",
+        ]
+        finished = f"{self.folds_finished} of {self.folds_in_all} folds are finished."
+        lines = [
+            *([finished, f"{self.timeline}\n"] if self.timeline else of_clips),
             f"Masks: {self.mask_source}",
             *(f"Note: {caveat}" for caveat in self.caveats),
         ]
@@ -104,6 +116,7 @@ def summarize(run: Run) -> RunSummary:
         )
         for result in results
     )
+    pairs = [pair for result in results for pair in result.timelines]
     overall = statistics.accuracy(results)
     return RunSummary(
         overall.mean,
@@ -116,4 +129,7 @@ def summarize(run: Run) -> RunSummary:
         data.mask_source,
         data.caveats,
         folds,
+        score_timelines(pairs, data.classes, data.background)
+        if pairs and data.background
+        else None,
     )

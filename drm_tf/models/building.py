@@ -42,7 +42,11 @@ HEADS: dict[str, type[Head]] = {
 
 
 def build_model(
-    settings: Settings, classes: int, seed: int = 0, backbone: Backbone | None = None
+    settings: Settings,
+    classes: int,
+    seed: int = 0,
+    backbone: Backbone | None = None,
+    labels_moments: bool = False,
 ) -> DualRelationModel:
     """Each module's weights depend only on the seed and its own settings.
 
@@ -62,7 +66,7 @@ def build_model(
         encoder = _learned_encoder(settings, backbone, seed)
     with _building(precision, seed + 3):
         sizes = {name: encoder.sizes[feature] for name, (_, feature) in sources.items()}
-        head = kind(settings.head, sizes, classes)
+        head = kind(settings.head, sizes, classes, labels_moments)
         head.build()
         return DualRelationModel(backbone, encoder, head, name="dual_relation_model")
 

@@ -45,6 +45,7 @@ class Head(keras.Model):
 
     Args:
         sizes: The size of each input sequence, by name.
+        labels_moments: Whether it labels the middle of a window on a recording, and not a clip.
     """
 
     steps = FRAMES - 1
@@ -56,11 +57,13 @@ class Head(keras.Model):
         settings: HeadSettings,
         sizes: Mapping[str, int],
         classes: int,
+        labels_moments: bool = False,
         name: str = "head",
         **kwargs: Any,
     ) -> None:
         super().__init__(name=name, autocast=False, **kwargs)
         self.settings, self.sizes, self.classes = settings, dict(sizes), classes
+        self.labels_moments = labels_moments
         self.standardizers = {
             each: Standardize(name=f"standardize_{each}", dtype="float32") for each in self.sizes
         }
@@ -100,7 +103,12 @@ class Head(keras.Model):
     def get_config(self) -> dict[str, Any]:
         # As pairs, because Keras sorts a dict's keys.
         own = {"settings": asdict(self.settings), "sizes": list(self.sizes.items())}
-        return {**super().get_config(), **own, "classes": self.classes}
+        return {
+            **super().get_config(),
+            **own,
+            "classes": self.classes,
+            "labels_moments": self.labels_moments,
+        }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Head":

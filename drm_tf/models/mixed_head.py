@@ -21,6 +21,8 @@ from drm_tf.settings import HeadSettings
 MEMBERS = 3
 # The steps over which one motion still counts as leading to another.
 ORDER_MEMORY = 4.0
+# Of a window's 19 bins.
+NEAR, PRESENT = slice(5, 14), slice(8, 11)
 
 
 @keras.saving.register_keras_serializable("drm_tf")
@@ -42,14 +44,25 @@ class MixedHead(Head):
         blocks = tuple(tuple(block) for block in motions if block) or self.settings.blocks
         settings: HeadSettings = replace(self.settings, blocks=blocks)
         sizes = {each: self.sizes[each] for block in blocks for each in block}
-        return MemberHead(settings, sizes, self.classes, name=name)
+        return MemberHead(settings, sizes, self.classes, self.labels_moments, name=name)
 
     @property
     def class_layers(self) -> list[layers.Layer]:
         return [head.classifier for head in (self, *self.members)]
 
+    def describe(self, features: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """The linear path's blocks. A moment's also say what happens near it, and at it."""
+        features = self.standardize(features)
+        blocks = describe_steps(features)
+        if self.labels_moments:
+            near = {name: steps[:, NEAR] for name, steps in features.items() if "motion" in name}
+            blocks |= {f"near_{name}": block for name, block in describe_steps(near).items()}
+            for name in sorted(features.keys() - {"global_motion"}):
+                blocks[f"present_{name}"] = ops.mean(features[name][:, PRESENT], axis=1)
+        return blocks
+
     def call(self, features: Mapping[str, Tensor], training: bool = False) -> Tensor:
-        blocks = self.normalize(describe(self.standardize(features)))
+        blocks = self.normalize(self.describe(features))
         logits = self.classifier(_join(*(blocks[name] for name in sorted(blocks))))
         for member in self.members:
             logits += self.member_weight / len(self.members) * member(features, training=training)
@@ -64,7 +77,7 @@ class MemberHead(InteractiveHead):
     undropped = ("global_motion",)
 
 
-def describe(features: Mapping[str, Tensor]) -> dict[str, Tensor]:
+def describe_steps(features: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Sums up standardised `[batch, steps, size]` over time, as named blocks `[batch, size]`.
 
     The factors set the deviation's share of each block.

@@ -4,9 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import keras
-from keras import tree
+from keras import ops, tree
 
 from drm_tf.backbones import Backbone
+from drm_tf.data.windows import pooling_matrix
 from drm_tf.layers.maps import Tensor, per_frame
 from drm_tf.models.encoders import Encoder, Tensors
 from drm_tf.models.heads import Head
@@ -22,7 +23,13 @@ class DualRelationModel(keras.Model):
     The two-view model takes a list: the wearer's frames, then the other person's.
     """
 
-    def __init__(self, backbone: Backbone, encoder: Encoder, head: Head, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        backbone: Backbone,
+        encoder: Encoder,
+        head: Head,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(autocast=False, **kwargs)
         self.backbone, self.encoder, self.head = backbone, encoder, head
         self.built = True
@@ -51,7 +58,13 @@ class DualRelationModel(keras.Model):
 
     def head_inputs(self, views: Sequence[Tensors]) -> Tensors:
         sources = self.head.sources(self.head.settings)
-        return {name: views[view][feature] for name, (view, feature) in sources.items()}
+        inputs = {name: views[view][feature] for name, (view, feature) in sources.items()}
+        if not self.head.labels_moments:
+            return inputs
+        return {
+            name: ops.matmul(pooling_matrix(steps.shape[1]), ops.cast(steps, "float32"))
+            for name, steps in inputs.items()
+        }
 
     def with_backbone(self, backbone: Any) -> "DualRelationModel":
         """The same encoder and head, behind a function that stands in for the backbone."""

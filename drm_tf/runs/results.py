@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from statistics import fmean
 
+from drm_tf.data.recordings import LabelledSpan, Recording
+
 
 @dataclass(frozen=True)
 class Score:
@@ -29,12 +31,30 @@ class Validation:
 
 
 @dataclass(frozen=True)
+class Decoding:
+    """How probabilities become spans.
+
+    Attributes:
+        threshold: The probability below which a moment is rather left unlabelled.
+        change_cost: What a change of label must gain, in probability summed over moments.
+        background_weight: Multiplies the background's probability.
+    """
+
+    threshold: float
+    change_cost: float
+    background_weight: float = 1.0
+
+
+@dataclass(frozen=True)
 class StageResult:
+    """`decoding` is there if the stage itself held out whole recordings, and chose one on them."""
+
     name: str
     key: str
     metric: str
     history: tuple[Validation, ...]
     seconds: float
+    decoding: Decoding | None = None
 
     @property
     def best(self) -> Validation:
@@ -59,6 +79,8 @@ class FoldResult:
     Attributes:
         majority: The commonest class of the training clips.
         measures: Mask and motion scores on the test clips.
+        timelines: For whole recordings, each test stretch's labels and the spans found in it.
+            `predictions` are then of each piece's middle moment.
         seen: Format 1's digests of the clips that shaped the weights. See `SeenFootage`.
     """
 
@@ -69,6 +91,8 @@ class FoldResult:
     predictions: tuple[ClipResult, ...]
     measures: dict[str, float]
     seen: tuple[str, ...] = ()
+    decoding: Decoding | None = None
+    timelines: tuple[tuple[Recording, tuple[LabelledSpan, ...]], ...] = ()
 
     @property
     def accuracy(self) -> float:

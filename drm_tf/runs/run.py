@@ -11,7 +11,7 @@ from natsort import natsorted
 from drm_tf import files
 from drm_tf.config import MODERN, PAPER, Recipe
 from drm_tf.data.description import FINAL, Description
-from drm_tf.data.sampling import Sampling
+from drm_tf.data.sampling import FRAMES, Sampling
 from drm_tf.errors import UserError
 from drm_tf.runs.results import FoldResult
 from drm_tf.settings import Settings
@@ -27,7 +27,7 @@ BACKBONE_FILE = "backbone.safetensors"
 
 @dataclass(frozen=True)
 class DataSummary:
-    """What a run needs to know of its records once they are gone."""
+    """What a run needs to know of its records once they are gone. Recordings have a `step`."""
 
     fingerprint: str
     dataset: str
@@ -39,6 +39,8 @@ class DataSummary:
     relation_classes: tuple[str, ...]
     sampling: Sampling
     clip_seconds: float
+    longest_seconds: float | None = None
+    step: float | None = None
 
     @staticmethod
     def of(records: Description) -> "DataSummary":
@@ -60,7 +62,11 @@ class DataSummary:
             records.background,
             records.relation_classes,
             records.sampling,
-            median(clip.seconds for clip in records.clips),
+            FRAMES * records.step
+            if records.step
+            else median(clip.seconds for clip in records.clips),
+            max(clip.seconds for clip in records.clips),
+            records.step,
         )
 
 

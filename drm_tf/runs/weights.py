@@ -23,7 +23,8 @@ def trained_model(run: Run, fold: str | None = None) -> DualRelationModel:
     """The fold's model, in float32 however it was trained."""
     arrays, settings = fold_arrays(run, run.choose_fold(fold)), run.description.settings
     settings = replace(settings, training=replace(settings.training, precision="float32"))
-    model = build_model(settings, len(run.description.data.classes))
+    data = run.description.data
+    model = build_model(settings, len(data.classes), labels_moments=data.step is not None)
     restore(model.named_weights(), arrays)
     return model
 

@@ -5,17 +5,25 @@ from pathlib import Path
 
 from drm_tf import files
 from drm_tf.data.sampling import FRAMES, Sampling
+from drm_tf.runs.results import Decoding
 
 FORMAT_VERSION = 2
 # TensorFlow Serving copies this folder with a model, and doesn't read it.
-CARD_FILE = Path("assets.extra/card.json")
+EXTRAS = Path("assets.extra")
+CARD_FILE = EXTRAS / "card.json"
 # A signature whose name ends so runs the backbone in bfloat16.
 BFLOAT16_SUFFIX = "_bfloat16"
 
 
 @dataclass(frozen=True)
 class Card:
-    """`scores` are sentences. `clip_seconds` is the median length of the training clips."""
+    """`scores` are sentences.
+
+    Attributes:
+        clip_seconds: The median length of the training clips, or of 20 steps of a recording.
+        step: For a model of whole recordings, the seconds between its frames.
+        decoding: How such a model's probabilities become spans.
+    """
 
     classes: tuple[str, ...]
     background: str | None
@@ -31,12 +39,17 @@ class Card:
     scores: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
     weights_sha256: str = ""
+    longest_seconds: float | None = None
+    step: float | None = None
+    decoding: Decoding | None = None
     format_version: int = FORMAT_VERSION
 
     def __str__(self) -> str:
         spread = f"spread over a clip of about {self.clip_seconds:.1f} s"
         if self.sampling.max_step:
             spread = f"at most {self.sampling.max_step} apart in the video"
+        if self.step:
+            spread = f"{self.step:.3f} s apart, of which it labels the middle one"
         lines = [
             f"Classes: {', '.join(self.classes)}",
             f"Background class: {self.background or 'none'}",

@@ -11,11 +11,12 @@ from drm_tf.data.augmentation import resize_frames
 from drm_tf.data.sampling import FRAMES, STORED_HEIGHT, STORED_WIDTH
 from drm_tf.data.storage import decode_frame, encode_frame, to_uint8
 from drm_tf.errors import UserError
+from drm_tf.evaluation.familiarity import Familiarity
 from drm_tf.evaluation.summary import summarize, tested_folds
 from drm_tf.models import DualRelationModel
-from drm_tf.runs.run import Run
+from drm_tf.runs.run import Run, fold_folder
 from drm_tf.runs.weights import trained_model
-from drm_tf.serving.card import Card, write_card
+from drm_tf.serving.card import EXTRAS, Card, write_card
 from drm_tf.serving.signatures import save_model
 from drm_tf.settings import InputSettings
 
@@ -39,6 +40,8 @@ def export(run: Run, fold: str | None, out: Path) -> Path:
         with files.publish(folder) as scratch:
             save_model(model, settings, run.description.data.classes, scratch)
             write_card(scratch, _card(run, fold))
+            if familiarity := Familiarity.load(fold_folder(run.folder, fold)):
+                familiarity.save(scratch / EXTRAS)
             check_export(scratch, model, settings.input)
         _link_newest(out, folder)
     return folder
@@ -99,7 +102,7 @@ def _card(run: Run, fold: str) -> Card:
     data, size = run.description.data, run.description.settings.input
     result = run.result(fold)
     scores = [f"Validation accuracy, which chose it: {result.stages[-1].best.score.value:.1%}"]
-    if result.predictions:
+    if result.predictions and not result.timelines:
         scores.append(f"Test accuracy: {result.accuracy:.1%} on {len(result.predictions)} clips")
     if tested_folds(run):
         scores.append(f"The run's folds: {summarize(run).headline}")
@@ -117,6 +120,9 @@ def _card(run: Run, fold: str) -> Card:
         last_stage_kept=result.last_stage_kept,
         scores=tuple(scores),
         caveats=data.caveats,
+        longest_seconds=data.longest_seconds,
+        step=data.step,
+        decoding=result.decoding,
         weights_sha256=files.sha256(run.model_file(fold)),
     )
 

@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from drm_tf.data.windows import WINDOW_STEPS
 from drm_tf.errors import UserError
+from drm_tf.evaluation.familiarity import Familiarity
 from drm_tf.hardware import bfloat16_pays
-from drm_tf.serving.card import BFLOAT16_SUFFIX, read_card
+from drm_tf.serving.card import BFLOAT16_SUFFIX, EXTRAS, read_card
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class ExportedModel:
 
     def __init__(self, folder: Path) -> None:
         version = _find_version(folder)
-        self.card = read_card(version)
+        self.card, self.familiarity = read_card(version), Familiarity.load(version / EXTRAS)
         try:
             self._saved = tf.saved_model.load(str(version))
         except (OSError, IndexError, tf.errors.OpError) as error:
@@ -39,17 +41,14 @@ class ExportedModel:
                 f"The SavedModel in {version} is damaged. Copy it again, or rerun `make export`."
             ) from error
 
-    def classify_frames(self, clips: np.ndarray) -> np.ndarray:
-        """Probabilities `[batch, classes]` for `[batch, 20, height, width, 3]`."""
-        return self._call("serving_default", frames=clips)["probabilities"]
-
     def extract(self, frames: np.ndarray) -> np.ndarray:
         """Features `[time - 1, size]`: one row for each pair of neighbouring frames."""
         return self._call("extract", frames=frames[None])["features"][0]
 
     def classify_features(self, features: np.ndarray) -> np.ndarray:
-        """Probabilities `[batch, classes]` for `[batch, 19, size]`."""
-        return self._call("classify", features=features)["probabilities"]
+        """Probabilities `[batch, classes]` for `[batch, 19, size]`, or a recording's windows."""
+        signature = "classify_window" if features.shape[1] == WINDOW_STEPS else "classify"
+        return self._call(signature, features=features)["probabilities"]
 
     def explain(self, frames: np.ndarray) -> list[Explanation]:
         """Explains each frame but the first, which has no motion."""
@@ -58,10 +57,9 @@ class ExportedModel:
 
     def _call(self, signature: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         tensors = {name: tf.constant(value) for name, value in inputs.items()}
-        signatures, faster = self._saved.signatures, signature + BFLOAT16_SUFFIX
-        outputs = signatures[faster if faster in signatures and bfloat16_pays() else signature](
-            **tensors
-        )
+        if signature + BFLOAT16_SUFFIX in self._saved.signatures and bfloat16_pays():
+            signature += BFLOAT16_SUFFIX
+        outputs = self._saved.signatures[signature](**tensors)
         return {name: value.numpy() for name, value in outputs.items()}
 
 

@@ -1,18 +1,21 @@
 """The moments at which the model looks at a recording. Every window lies on this one grid."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import islice
 
 import numpy as np
 from tqdm import tqdm
 
-from drm_tf.data.sampling import FRAMES, Sampling
+from drm_tf.data.sampling import FRAMES
 from drm_tf.data.storage import to_stored_size
-from drm_tf.data.video import Video, VideoError, frames_every, open_recording
+from drm_tf.data.video import Video, VideoError, frames_every
 from drm_tf.data.video.frames import warn_of_loss
+from drm_tf.serving.card import Card
 
-CHUNK_FRAMES = 32
+# A multiple of three, so that the modern model looks at the same frames however it is fed.
+CHUNK_STEPS = 33
 
 
 @dataclass(frozen=True)
@@ -27,9 +30,8 @@ class TimeGrid:
     step: float
 
     @classmethod
-    def fit(cls, video: Path, window: float, sampling: Sampling) -> "TimeGrid":
-        """Reads one window's worth of the video. A shorter video becomes a single window."""
-        recording = open_recording(video)
+    def fit(cls, recording: Video, window: float, card: Card) -> "TimeGrid":
+        """Reads one window's worth. For a model of clips, a shorter video is a single window."""
         frames = recording.frames()
         first = next(frames)
         for frame in frames:
@@ -37,11 +39,14 @@ class TimeGrid:
                 break
         frame_gap = (frame.seconds - first.seconds) / (frame.number - first.number)
         if not 0 < min(frame_gap, recording.interval) <= window:
-            raise VideoError(video, f"A window of {window:g} s holds one frame of it. Lengthen it.")
-        window = min(window, frame.seconds * FRAMES / (FRAMES - 1))
+            raise VideoError(
+                recording.path, f"A window of {window:g} s holds one frame of it. Lengthen it."
+            )
+        if card.step is None:
+            window = min(window, frame.seconds * FRAMES / (FRAMES - 1))
         step = window / FRAMES
-        if sampling.max_step is not None:
-            step = min(step, sampling.max_step * frame_gap)
+        if card.sampling.max_step is not None:
+            step = min(step, card.sampling.max_step * frame_gap)
         return cls(recording, window, step)
 
     def frames(self) -> Iterator[np.ndarray]:
@@ -50,18 +55,17 @@ class TimeGrid:
             yield to_stored_size(frame.image)
         warn_of_loss(self.recording.path, self.recording.gaps)
 
-    def chunks(self, task: str) -> Iterator[np.ndarray]:
-        """The frames in stacks that overlap by one, so that each pair lies in exactly one stack.
+    def chunks(self, task: str) -> Iterator[list[np.ndarray]]:
+        """The frames, a few seconds at a time. The next are decoded while these are used.
 
         Args:
             task: A name for the progress bar.
         """
         expected = round(self.recording.end / self.step)
-        chunk: list[np.ndarray] = []
-        for frame in tqdm(self.frames(), task, expected, leave=False, unit="frame", disable=None):
-            chunk.append(frame)
-            if len(chunk) == CHUNK_FRAMES:
-                yield np.stack(chunk)
-                chunk = [frame]
-        if len(chunk) > 1:
-            yield np.stack(chunk)
+        frames = iter(tqdm(self.frames(), task, expected, leave=False, unit="frame", disable=None))
+        with ThreadPoolExecutor(1) as decoder:
+            chunk = list(islice(frames, CHUNK_STEPS + 1))
+            while chunk:
+                following = decoder.submit(list, islice(frames, CHUNK_STEPS))
+                yield chunk
+                chunk = following.result()

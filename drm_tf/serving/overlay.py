@@ -9,9 +9,10 @@ import numpy as np
 from drm_tf.data.video.writing import ENCODERS, write_gif, write_video
 from drm_tf.errors import UserError
 from drm_tf.serving.grid import TimeGrid
+from drm_tf.serving.labelling import Labeller
 from drm_tf.serving.panels import compose
 from drm_tf.serving.recognizer import Recognizer
-from drm_tf.serving.sliding import running_probabilities
+from drm_tf.serving.timeline import label_moments
 
 GIF = ".gif"
 # Pillow holds every frame of a GIF until it has the last.
@@ -39,12 +40,12 @@ def write_overlay(
 
 def _render(recognizer: Recognizer, grid: TimeGrid) -> Iterator[np.ndarray]:
     # A moment's probabilities depend on later frames, so they take a pass of their own.
-    probabilities = running_probabilities(recognizer.model, grid)
-    explained = (
-        pair
-        for chunk in grid.chunks("Drawing")
-        for pair in zip(chunk[1:], recognizer.model.explain(chunk), strict=True)
-    )
-    for moment, (frame, seen) in enumerate(explained, 1):
-        seconds = moment * grid.step
-        yield compose(frame, seen, recognizer.card.classes, probabilities[moment], seconds)
+    probabilities, _ = label_moments(Labeller(recognizer.model, False), grid.chunks("Labelling"))
+    frames: list[np.ndarray] = []
+    moment = 0
+    for chunk in grid.chunks("Drawing"):
+        frames = [*frames[-1:], *chunk]
+        for frame, seen in zip(frames[1:], recognizer.model.explain(np.stack(frames)), strict=True):
+            moment += 1
+            classes = recognizer.card.classes
+            yield compose(frame, seen, classes, probabilities[moment], moment * grid.step)

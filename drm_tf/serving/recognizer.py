@@ -1,88 +1,154 @@
-"""The library's front door: load an export, then label clips and long recordings."""
+"""The library's front door: load an export, then label clips, long recordings and streams."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from drm_tf.data.sampling import Sampling
+from drm_tf.data.sampling import FRAMES
 from drm_tf.data.storage import to_stored_size
-from drm_tf.data.video import sample_clip
+from drm_tf.data.video import Video, VideoError, open_recording, sample_clip
+from drm_tf.data.video.folders import ASSUMED_RATE, FrameArray
 from drm_tf.errors import UserError
 from drm_tf.serving.exported import ExportedModel
 from drm_tf.serving.grid import TimeGrid
-from drm_tf.serving.sliding import running_probabilities
-from drm_tf.serving.timeline import DEFAULT_THRESHOLD, Timeline
+from drm_tf.serving.labelling import Labeller
+from drm_tf.serving.stream import DEFAULT_DELAY, Stream
+from drm_tf.serving.timeline import Timeline, decoding_for, label_moments
+
+VideoLike = str | Path | np.ndarray
+
+# A file is no clip if it is this many times the usual training clip, and twice the longest.
+MAX_CLIP_LENGTHS = 8
+# Format 1 doesn't state the longest.
+ASSUMED_LONGEST_SECONDS = 20.0
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """The likeliest class, and the probability of each class by name."""
+    """The likeliest class, and the probability of each class by name.
+
+    Attributes:
+        familiar: Whether the clip is like those that the model was trained on. If not, the label
+            means little. It is None if the export can't tell.
+    """
 
     label: str
     probabilities: dict[str, float]
+    familiar: bool | None
 
 
 class Recognizer:
-    """Recognises interactions with an export: `exports/pev`, or one version, `exports/pev/1`."""
+    """Recognises interactions with an export: `exports/pev`, or one version, `exports/pev/1`.
+
+    A video is a file, a folder of frames, or uint8 RGB `[time, height, width, 3]`.
+    """
 
     def __init__(self, export: str | Path) -> None:
         self.model = ExportedModel(Path(export))
         self.card = self.model.card
 
-    def classify(self, clip: str | Path | np.ndarray) -> Prediction:
-        """Labels a clip of one interaction, from the same frames that evaluation would take.
+    def classify(self, clip: VideoLike) -> Prediction:
+        """Labels a clip of one interaction, from the same frames that evaluation would take."""
+        if not isinstance(clip, np.ndarray):
+            self._refuse_recording(open_recording(Path(clip)))
+        if self.card.step:
+            return self._prediction(self.timeline(clip).probabilities, None)
+        return self.classify_samplings(self._sample(clip))
 
-        Args:
-            clip: A video file, a folder of frames, or uint8 RGB `[time, height, width, 3]`.
-        """
-        if isinstance(clip, np.ndarray):
-            samplings = _sample_array(clip, self.card.sampling)
-        else:
-            samplings = sample_clip(Path(clip), self.card.sampling)
-        probabilities = self.model.classify_frames(samplings).mean(axis=0)
-        by_name = dict(zip(self.card.classes, probabilities.tolist(), strict=True))
-        return Prediction(self.card.classes[probabilities.argmax()], by_name)
+    def classify_samplings(self, samplings: np.ndarray) -> Prediction:
+        """From a clip's evaluated frames, uint8 `[samplings, 20, height, width, 3]`."""
+        features = np.stack([self.model.extract(frames) for frames in samplings])
+        judge = self.model.familiarity
+        familiar = bool(judge.of(features).mean() >= 0.5) if judge else None
+        return self._prediction(self.model.classify_features(features), familiar)
 
     def timeline(
-        self, video: str | Path, window: float | None = None, threshold: float = DEFAULT_THRESHOLD
+        self,
+        video: VideoLike,
+        window: float | None = None,
+        threshold: float | None = None,
+        *,
+        rate: float = ASSUMED_RATE,
+        label_unfamiliar: bool = False,
     ) -> Timeline:
         """Finds the interactions in a recording of any length.
 
         Args:
-            window: The seconds that the model sees at once; by default, a training clip's length.
+            window: The seconds that 20 of the model's frames cover; by default, as in training.
             threshold: The probability below which a moment is left unlabelled.
+            rate: An array's frames a second.
+            label_unfamiliar: Whether footage that is unlike the training clips gets labels too.
         """
-        if not 0 <= threshold <= 1:
-            raise UserError(f"The threshold is {threshold}. Give a probability, from 0 to 1.")
-        grid = self.grid(video, window)
-        probabilities = running_probabilities(self.model, grid)
+        grid = self.grid(video, window, rate)
+        decoding = decoding_for(self.card, grid.window / grid.step, threshold)
+        labeller = Labeller(self.model, not label_unfamiliar)
+        probabilities, unfamiliar = label_moments(labeller, grid.chunks("Labelling"))
         return Timeline(
             self.card.classes,
             self.card.background,
             grid.window,
             grid.step,
             probabilities,
-            threshold,
+            decoding,
+            unfamiliar,
             float(grid.recording.times[0]),
             tuple(grid.recording.gaps),
         )
 
-    def grid(self, video: str | Path, window: float | None = None) -> TimeGrid:
+    def stream(
+        self,
+        delay: float = DEFAULT_DELAY,
+        window: float | None = None,
+        threshold: float | None = None,
+        *,
+        label_unfamiliar: bool = False,
+    ) -> Stream:
+        """Labels frames as they are pushed. A longer `delay`, in seconds, is more accurate."""
+        window = self._window(window)
+        step = window / FRAMES
+        if self.card.sampling.max_step:
+            step = min(step, self.card.sampling.max_step / ASSUMED_RATE)
+        decoding = decoding_for(self.card, window / step, threshold)
+        return Stream(self.model, step, decoding, delay, not label_unfamiliar)
+
+    def grid(
+        self, video: VideoLike, window: float | None = None, rate: float = ASSUMED_RATE
+    ) -> TimeGrid:
         """The moments of a recording that its timeline and its overlay are made from."""
-        if window is None:
-            window = self.card.clip_seconds
-        if not window > 0:
-            raise UserError(f"The window is {window} s. Give a length above 0.")
-        return TimeGrid.fit(Path(video), window, self.card.sampling)
-
-
-def _sample_array(clip: np.ndarray, sampling: Sampling) -> np.ndarray:
-    """`[evaluated, 20, 160, 320, 3]`, as `sample_clip` gives for a file."""
-    if clip.dtype != np.uint8 or clip.shape[3:] != (3,) or len(clip) < 2 or clip.size == 0:
-        raise UserError(
-            f"The clip is {clip.dtype} {list(clip.shape)}. Give two or more RGB frames, as uint8 "
-            "[time, height, width, 3]."
+        recording = (
+            FrameArray(video, rate)
+            if isinstance(video, np.ndarray)
+            else open_recording(Path(video))
         )
-    chosen = sampling.indices(len(clip))[list(sampling.evaluated)]
-    return np.array([[to_stored_size(clip[number]) for number in numbers] for numbers in chosen])
+        return TimeGrid.fit(recording, self._window(window), self.card)
+
+    def _window(self, window: float | None) -> float:
+        if window is not None and not window > 0:
+            raise UserError(f"The window is {window} s. Give a length above 0.")
+        return window or self.card.clip_seconds
+
+    def _sample(self, clip: VideoLike) -> np.ndarray:
+        """`[evaluated, 20, 160, 320, 3]`."""
+        sampling = self.card.sampling
+        if not isinstance(clip, np.ndarray):
+            return sample_clip(Path(clip), sampling)
+        chosen = sampling.indices(len(FrameArray(clip).times))[list(sampling.evaluated)]
+        return np.array([[to_stored_size(clip[number]) for number in row] for row in chosen])
+
+    def _refuse_recording(self, video: Video) -> None:
+        usual, seconds = self.card.clip_seconds, video.end - video.times[0]
+        if seconds > max(
+            MAX_CLIP_LENGTHS * usual, 2 * (self.card.longest_seconds or ASSUMED_LONGEST_SECONDS)
+        ):
+            raise VideoError(
+                video.path,
+                f"It lasts {seconds:.0f} s, and the model knows about {usual:.1f} s at a time, so "
+                "one label would mean nothing. Find what happens when with --timeline "
+                "(FLAGS=--timeline).",
+            )
+
+    def _prediction(self, rows: np.ndarray, familiar: bool | None) -> Prediction:
+        probabilities = rows.mean(axis=0)
+        by_name = dict(zip(self.card.classes, probabilities.tolist(), strict=True))
+        return Prediction(self.card.classes[probabilities.argmax()], by_name, familiar)

@@ -11,6 +11,7 @@ from drm_tf.data.augmentation import resize_frames
 from drm_tf.data.pipeline import image_spec
 from drm_tf.data.sampling import FRAMES, STORED_HEIGHT, STORED_WIDTH
 from drm_tf.data.storage import decode_frame, encode_frame, shrink_frames, to_uint8
+from drm_tf.data.windows import WINDOW_STEPS
 from drm_tf.layers.maps import per_frame
 from drm_tf.models import DualRelationModel
 from drm_tf.models.building import in_bfloat16
@@ -82,7 +83,10 @@ def _signatures(
 
     def classify(features: tf.Tensor) -> Tensors:
         parts = tf.split(features, list(sizes.values()), axis=-1)
-        return answer(model.head(dict(zip(sizes, parts, strict=True))))
+        return answer(model.classify([dict(zip(sizes, parts, strict=True))]))
+
+    def classify_window(features: tf.Tensor) -> Tensors:
+        return classify(features)
 
     inputs: dict[Callable[..., Tensors], tf.TensorSpec] = {
         serving_default: clip,
@@ -90,6 +94,10 @@ def _signatures(
         extract: stretch,
         classify: steps,
     }
+    if model.head.labels_moments:
+        inputs[classify_window] = tf.TensorSpec(
+            [None, WINDOW_STEPS, steps.shape[2]], name="features"
+        )
     return {
         function.__name__: tf.function(function, input_signature=[spec], autograph=False)
         for function, spec in inputs.items()

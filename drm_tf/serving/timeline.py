@@ -1,31 +1,27 @@
-"""What happened when: running probabilities, merged into labelled spans."""
+"""What happened when: each moment's probabilities, and the spans that they decode to."""
 
-from dataclasses import dataclass
-from itertools import groupby
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-if TYPE_CHECKING:  # The command's help reads this module, and shouldn't wait for FFmpeg.
-    from drm_tf.data.video import Gap
+from drm_tf.data.recordings import LabelledSpan
+from drm_tf.data.sampling import FRAMES
+from drm_tf.data.video import Gap
+from drm_tf.errors import UserError
+from drm_tf.evaluation.decoding import Track
+from drm_tf.runs.results import Decoding
+from drm_tf.serving.card import Card
+from drm_tf.serving.labelling import Labeller
 
-DEFAULT_THRESHOLD = 0.6
-# The shortest span that is kept, as a share of the window.
-MIN_SPAN = 0.25
+# For a model of clips, which has no recordings to choose on. A sure span lasts if it is about a
+# quarter of a window long.
+CLIP_DECODING = Decoding(threshold=0.6, change_cost=0.75)
 NO_BACKGROUND = (
-    "This model has no background class, so it will invent interactions where there are none. "
-    "Train it with a class of clips in which nothing happens."
+    "This model has no background class, so it can invent interactions where there are none. "
+    "Train it on annotated recordings, or with a class of clips in which nothing happens."
 )
-
-
-@dataclass(frozen=True)
-class LabelledSpan:
-    """An interaction, in seconds. `confidence` is its class's mean probability meanwhile."""
-
-    start: float
-    end: float
-    label: str
-    confidence: float
 
 
 @dataclass(frozen=True)
@@ -34,10 +30,10 @@ class Timeline:
 
     Attributes:
         background: The class that means "no interaction", if the model has one.
-        window: The seconds of video behind each of the model's answers.
+        window: The seconds that 20 of its frames cover.
         step: The seconds between rows of `probabilities`. The first row is at 0.
         probabilities: `[moments, classes]`.
-        threshold: The probability below which a moment is too doubtful to label.
+        unfamiliar: Which moments are unlike the training clips. They are left unlabelled.
         picture_start: When the first frame comes, which can be after the sound starts.
         gaps: Where a damaged file has lost frames. A large one is left unlabelled.
     """
@@ -47,9 +43,10 @@ class Timeline:
     window: float
     step: float
     probabilities: np.ndarray
-    threshold: float
+    decoding: Decoding
+    unfamiliar: np.ndarray
     picture_start: float = 0.0
-    gaps: tuple["Gap", ...] = ()
+    gaps: tuple[Gap, ...] = ()
 
     @property
     def seconds(self) -> float:
@@ -57,29 +54,42 @@ class Timeline:
         return (len(self.probabilities) - 1) * self.step
 
     @property
+    def threshold(self) -> float:
+        return self.decoding.threshold
+
+    @property
     def warning(self) -> str | None:
         return NO_BACKGROUND if self.background is None else None
 
-    @property
+    @cached_property
     def spans(self) -> list[LabelledSpan]:
-        """The stretches in which one interaction is the likeliest class, and likely enough."""
-        spans = []
-        for label, stretch in groupby(range(len(self.probabilities)), self._label_at):
-            moments = list(stretch)
-            if label is None or len(moments) * self.step < MIN_SPAN * self.window:
-                continue
-            start = max((moments[0] - 0.5) * self.step, 0.0)
-            end = min((moments[-1] + 0.5) * self.step, self.seconds)
-            confidence = float(self.probabilities[moments, self.classes.index(label)].mean())
-            spans.append(LabelledSpan(round(start, 3), round(end, 3), label, round(confidence, 3)))
-        return spans
+        times = np.arange(len(self.probabilities)) * self.step
+        barred = self.unfamiliar | (times + self.step / 2 < self.picture_start)
+        for gap in self.gaps:
+            barred |= gap.is_large & (gap.start <= times) & (times < gap.healed)
+        track = Track(self.classes, self.background, 0.0, self.step, self.probabilities)
+        return track.decode(self.decoding, barred)
 
-    def _label_at(self, moment: int) -> str | None:
-        seconds = moment * self.step
-        if seconds + self.step / 2 < self.picture_start or any(
-            gap.is_large and gap.start <= seconds < gap.healed for gap in self.gaps
-        ):
-            return None
-        probabilities = self.probabilities[moment]
-        label = self.classes[probabilities.argmax()]
-        return label if label != self.background and probabilities.max() >= self.threshold else None
+
+def decoding_for(card: Card, steps_in_window: float, threshold: float | None) -> Decoding:
+    """The export's own, with the user's threshold if there is one."""
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise UserError(f"The threshold is {threshold}. Give a probability, from 0 to 1.")
+    cost = CLIP_DECODING.change_cost * steps_in_window / FRAMES
+    decoding = card.decoding or replace(CLIP_DECODING, change_cost=cost)
+    return decoding if threshold is None else replace(decoding, threshold=threshold)
+
+
+def label_moments(
+    labeller: Labeller, chunks: Iterable[Sequence[np.ndarray]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each moment's probabilities and unfamiliarity, from its whole window."""
+    parts = []
+    for frames in chunks:
+        labeller.add(frames)
+        if labeller.complete > labeller.settled:
+            parts.append(labeller.read(labeller.complete))
+            labeller.settle(labeller.complete)
+    parts.append(labeller.read(labeller.moments))
+    probabilities, unfamiliar = map(np.concatenate, zip(*parts, strict=True))
+    return probabilities.astype(np.float64), unfamiliar

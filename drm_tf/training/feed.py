@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from drm_tf import files
@@ -14,6 +15,7 @@ from drm_tf.data.pipeline import Batch, FeatureFeed, Feed
 from drm_tf.runs import weights
 from drm_tf.settings import Stage
 from drm_tf.training.job import Job
+from drm_tf.training.recordings import balanced_rows
 
 # Raise this when a change to the code changes what a cache would hold.
 CACHE_VERSION = 2
@@ -48,7 +50,11 @@ def training_excerpts(
     seed = excerpts.seed_for(job.seed, job.fold, name)
     fresh = (job.workspace.records.description.sampling, job.settings.augmentation)
     skip, cached = step * stage.batch_size, version_count(job, stage)
-    return excerpts.shuffled(feed.versions, stage.frames, seed, skip, None if cached else fresh)
+    rows = None
+    if isinstance(feed, FeatureFeed) and feed.by_moment:
+        rows = balanced_rows(feed.labels, np.arange(len(feed.versions)))
+    starts = feed.starts(stage.frames)[0]
+    return excerpts.shuffled(feed.versions, starts, seed, skip, None if cached else fresh, rows)
 
 
 def version_count(job: Job, stage: Stage) -> int:

@@ -12,7 +12,7 @@ from keras import ops
 from scipy import linalg, special
 from threadpoolctl import threadpool_limits
 
-from drm_tf.models.mixed_head import MixedHead, describe
+from drm_tf.models.mixed_head import MixedHead
 from drm_tf.training.ridge import RidgeSystem, fit_scales, held_out_scores, split_parts
 
 PARTS = 5
@@ -43,6 +43,7 @@ class TrainingClips:
         groups: Each clip's subject or recording.
         mirrored: The features of the mirrored clips, unless mirroring is ruled out.
         class_weights: `[classes]`, positive for each class that has clips.
+        redundancy: How many of them say no more than one clip would.
     """
 
     features: Sequences
@@ -50,6 +51,7 @@ class TrainingClips:
     groups: Sequence[object]
     mirrored: Sequences | None = None
     class_weights: np.ndarray | None = None
+    redundancy: float = 1.0
 
     @property
     def weights(self) -> np.ndarray:
@@ -126,7 +128,9 @@ def fit_head(
     factor = linalg.cholesky(products + jitter * np.eye(len(basis)), lower=True)
     basis = linalg.solve_triangular(factor.astype("float32"), basis, lower=True)
 
-    trial = _Trial(labels, clips.weights, split_parts(labels, clips.groups, PARTS))
+    trial = _Trial(
+        labels, clips.weights / clips.redundancy, split_parts(labels, clips.groups, PARTS)
+    )
     chunks = [
         (part, chunk)
         for part in range(PARTS)
@@ -233,7 +237,7 @@ def _set_statistics(head: MixedHead, features: Sequences, chosen: np.ndarray) ->
 
 
 def _describe(head: MixedHead, features: Sequences, chosen: np.ndarray) -> dict[str, np.ndarray]:
-    chunks = [describe(head.standardize(features(chunk))) for chunk in _chunks(chosen)]
+    chunks = [head.describe(features(chunk)) for chunk in _chunks(chosen)]
     return {
         name: np.concatenate([ops.convert_to_numpy(chunk[name]) for chunk in chunks])
         for name in chunks[0]

@@ -1,7 +1,7 @@
 """One model being trained on one fold: what all of its stages share."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -17,8 +17,10 @@ from drm_tf.hardware import bfloat16_pays
 from drm_tf.models import DualRelationModel
 from drm_tf.models.building import in_bfloat16
 from drm_tf.runs import weights
-from drm_tf.settings import Settings
+from drm_tf.settings import Settings, Stage
 from drm_tf.training.devices import Devices
+
+CLIPS_PER_PIECE = 4
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,16 @@ class Job:
     def learned_from(self) -> tuple[str, ...]:
         """The head's clips. A mixed head holds out parts in turn, so it needs none set aside."""
         return self.clips.train + (self.clips.validation if self.settings.head.mixed else ())
+
+    @staticmethod
+    def sample(clips: Sequence[str], most: int) -> Sequence[str]:
+        return clips[:: -(-len(clips) // most)]
+
+    def steps(self, stage: Stage) -> int:
+        """The stage's budget. For a head, a piece of a recording counts as several clips."""
+        clips = self.learned_from if "head" in stage.trains else self.clips.train
+        moments = stage.classifies and self.model.head.labels_moments
+        return stage.steps(len(clips) * (CLIPS_PER_PIECE if moments else 1))
 
     @property
     def backbone(self) -> FrozenBackbone:

@@ -34,7 +34,7 @@ class StageLoop:
     def __init__(self, job: Job, name: str, stage: Stage, path: Path) -> None:
         self.job, self.name, self.stage = job, name, stage
         self.title = f"{job.name} {name}"
-        self.steps = stage.steps(len(job.clips.train))
+        self.steps = job.steps(stage)
         self.metric = METRICS[stage.metric]
         training, validation = stage_feeds(job, stage)
         self.trainer = Trainer(job, stage, training)

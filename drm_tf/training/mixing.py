@@ -12,6 +12,7 @@ from drm_tf.data import excerpts
 from drm_tf.data.augmentation import Distortion
 from drm_tf.data.pipeline import FeatureFeed
 from drm_tf.errors import UserError
+from drm_tf.evaluation.decoding import choose_decoding
 from drm_tf.evaluation.metrics import accuracy
 from drm_tf.models import DualRelationModel
 from drm_tf.models.mixed_head import MemberHead, MixedHead
@@ -22,11 +23,14 @@ from drm_tf.training.checkpoint import Progress, rate_factor
 from drm_tf.training.feed import evaluated_versions, feature_feed
 from drm_tf.training.head_fit import CHUNK_CLIPS, TrainingClips, fit_head, plan_head
 from drm_tf.training.job import Job
+from drm_tf.training.recordings import balanced_rows, held_out_groups, labelled_stretches, rarity
 from drm_tf.training.ridge import split_parts
 from drm_tf.training.steps import Trainer
 from drm_tf.training.summaries import Summaries
 
 MIRROR = Distortion(flip=True)
+# Neighbouring moments share most of their window.
+MOMENTS_PER_CLIP = 20.0
 
 
 def fit_mixed_head(job: Job, name: str, stage: Stage) -> Progress:
@@ -42,12 +46,16 @@ def fit_mixed_head(job: Job, name: str, stage: Stage) -> Progress:
 
     summaries = Summaries(job, name, stage)
     members = _MemberTraining(job, name, stage, feed, summaries)
-    parts = split_parts(clips.labels, clips.groups, len(head.members) or 1)
+    # The moments of a piece go together.
+    starts = feed.labels.shape[1]
+    middles = slice(starts // 2, None, starts)
+    parts = split_parts(clips.labels[middles], clips.groups[middles], len(head.members) or 1)
     member_logits = np.zeros((len(clips.labels), head.classes))
     for number, member in enumerate(head.members):
         rows = np.flatnonzero(parts != number)
         members.train(member, np.r_[rows, rows + len(plain)] if plan.mirror else rows)
-        member_logits[parts == number] = members.logits(clips, np.flatnonzero(parts == number))
+        held_out = np.flatnonzero(np.repeat(parts, starts) == number)
+        member_logits[held_out] = members.logits(clips, held_out)
     fit = fit_head(head, clips, plan, member_logits)
 
     weights = ", ".join(f"{block} {weight:.2g}" for block, weight in plan.block_weights.items())
@@ -66,23 +74,40 @@ def fit_mixed_head(job: Job, name: str, stage: Stage) -> Progress:
         history.append(Validation(step, replace(score, merit=(step,)), 0.0, losses))
         summaries.validation(step, score, measured if step else {})
     summaries.close()
-    return Progress(history, time.monotonic() - began)
+    decoding = None
+    if feed.by_moment:
+        records = job.workspace.records
+        pieces, found = (
+            [records.clips[each.clip] for each in plain],
+            softmax(fit.held_out_logits, 1),
+        )
+        decoding = choose_decoding(labelled_stretches(records.description, pieces, found, cut=True))
+    return Progress(history, time.monotonic() - began, decoding)
 
 
 def _training_clips(job: Job, feed: FeatureFeed, count: int) -> TrainingClips:
     """The feed holds `count` plain versions, and then perhaps their mirrors."""
 
-    def read(rows: np.ndarray) -> Mapping[str, np.ndarray]:
-        inputs = job.model.head_inputs(feed.read(rows, np.zeros_like(rows))["views"])
+    labels, entries = (
+        feed.labels[:count],
+        [job.workspace.records.clips[each.clip] for each in feed.versions[:count]],
+    )
+    starts, weights = labels.shape[1], np.array(job.class_weights)
+    groups = held_out_groups(entries) if feed.by_moment else [entry.group for entry in entries]
+
+    def read(numbers: np.ndarray) -> Mapping[str, np.ndarray]:
+        inputs = job.model.head_inputs(feed.read(*np.divmod(numbers, starts))["views"])
         return {name: tf.cast(values, tf.float32).numpy() for name, values in inputs.items()}
 
-    entries = [job.workspace.records.clips[version.clip] for version in feed.versions[:count]]
+    if feed.by_moment and not job.settings.classification.balance_classes:
+        weights = rarity(labels, len(weights))
     return TrainingClips(
         read,
-        np.array([entry.label for entry in entries]),
-        [entry.group for entry in entries],
-        (lambda rows: read(rows + count)) if len(feed.versions) > count else None,
-        np.array(job.class_weights),
+        labels.ravel(),
+        np.repeat(groups, starts).tolist(),
+        (lambda numbers: read(numbers + labels.size)) if len(feed.versions) > count else None,
+        weights,
+        MOMENTS_PER_CLIP if feed.by_moment else 1.0,
     )
 
 
@@ -97,7 +122,7 @@ class _MemberTraining:
             self.head.build()
         model = DualRelationModel(job.model.backbone, job.model.encoder, self.head)
         self.job, self.name, self.stage, self.summaries = job, name, stage, summaries
-        self.trainer = Trainer(replace(job, model=model), stage, feed)
+        self.feed, self.trainer = feed, Trainer(replace(job, model=model), stage, feed)
         self.fresh = [each.numpy() for each in self.trainer.optimizer.variables]
         self.predict = tf.function(self.head, reduce_retracing=True, autograph=False)
         self.losses: list[float] = []
@@ -107,11 +132,13 @@ class _MemberTraining:
         self.head.set_weights(member.get_weights())
         trainer.optimizer.set_weights(self.fresh)
         steps, seed = (
-            stage.steps(len(job.learned_from)),
+            job.steps(stage),
             excerpts.seed_for(job.seed, job.fold, member.name),
         )
+        feed = self.feed
+        rows = balanced_rows(feed.labels, rows) if feed.by_moment else rows
         batches = trainer.batches(
-            excerpts.shuffled(trainer.feed.versions, stage.frames, seed, rows=rows)
+            excerpts.shuffled(feed.versions, feed.labels.shape[1], seed, rows=rows)
         )
         pending = []
         with progress_bar(f"{job.name} {self.name}", steps, "step") as bar:

@@ -7,14 +7,19 @@ import numpy as np
 import tensorflow as tf
 
 from drm_tf.data import excerpts
+from drm_tf.data.description import ClipEntry
 from drm_tf.data.pipeline import Batch, FeatureFeed, Feed
+from drm_tf.data.recordings import PIECE_STEPS
 from drm_tf.evaluation import metrics, pictures
+from drm_tf.evaluation.decoding import choose_decoding
+from drm_tf.evaluation.familiarity import MAX_EXAMPLES, Familiarity
 from drm_tf.models.encoders import Tensors
 from drm_tf.models.objective import analyze
 from drm_tf.runs.results import ClipResult, FoldResult, StageResult
 from drm_tf.settings import InputSettings
 from drm_tf.training.feed import classifying_feed, evaluated_versions, maps_feed
 from drm_tf.training.job import Job
+from drm_tf.training.recordings import labelled_stretches
 from drm_tf.training.steps import Evaluator
 
 STRIP_FRAMES = slice(2, None, 4)
@@ -24,6 +29,8 @@ def score_fold(job: Job, stages: tuple[StageResult, ...], with_measures: bool) -
     """Predicts every test clip and, `with_measures`, scores its masks and motion too."""
     records = job.workspace.records
     result = FoldResult(job.fold, len(job.learned_from), job.majority, stages, (), {})
+    if job.model.head.labels_moments:
+        return _score_recordings(job, result)
     if not job.clips.test:
         return result
     explain = with_measures and job.model.explains
@@ -68,6 +75,54 @@ def draw_clips(job: Job, clips: Sequence[str]) -> list[bytes]:
         strip = pictures.strip(frames.numpy(), masks.numpy())
         drawn.append(tf.io.encode_jpeg(strip, quality=85).numpy())
     return drawn
+
+
+def fit_familiarity(job: Job) -> Familiarity:
+    """From the training side's clips, as the finished encoder sees them."""
+    clips, first = (
+        job.sample(job.clips.train + job.clips.validation, MAX_EXAMPLES),
+        next(iter(job.model.head.sizes)),
+    )
+
+    def looks(batch: Batch) -> Tensors:
+        return {first: job.model.head_inputs([*map(job.model.encode, batch["views"])])[first]}
+
+    found = Evaluator(job, classifying_feed(job, clips), looks)()[first][:, 0]
+    return Familiarity.fit(found, [job.workspace.records.clips[clip].group for clip in clips])
+
+
+def _score_recordings(job: Job, result: FoldResult) -> FoldResult:
+    """Chooses the decoding on the training side, and then finds each test stretch's spans."""
+    records = job.workspace.records
+
+    def label(clips: Sequence[str]) -> tuple[list[ClipEntry], metrics.Measured]:
+        feed = classifying_feed(job, clips)
+        measured = Evaluator(
+            job, feed, lambda batch: metrics.measure_classes(analyze(job.model, batch))
+        )()
+        return [records.clips[clip] for clip in clips], measured
+
+    if not (decoding := result.stages[-1].decoding):
+        pieces, measured = label(job.clips.validation)
+        found = labelled_stretches(records.description, pieces, measured["probabilities"], cut=True)
+        decoding = choose_decoding(found)
+    if not job.clips.test:
+        return replace(result, decoding=decoding)
+    pieces, measured = label(job.clips.test)
+    found = labelled_stretches(records.description, pieces, measured["probabilities"])
+    middles = (
+        measured[name][PIECE_STEPS // 2 :: PIECE_STEPS, 0].tolist()
+        for name in ("label", "probabilities")
+    )
+    return replace(
+        result,
+        predictions=tuple(
+            ClipResult(clip, true, tuple(probabilities))
+            for clip, true, probabilities in zip(job.clips.test, *middles, strict=True)
+        ),
+        decoding=decoding,
+        timelines=tuple((truth, tuple(track.decode(decoding))) for truth, track in found),
+    )
 
 
 def _measure_everything(found: Tensors) -> Tensors:

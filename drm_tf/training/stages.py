@@ -75,7 +75,14 @@ def train_stages(job: Job, started_from: str | None = None) -> tuple[StageResult
                 calibrate_head(job)
             progress = StageLoop(job, name, stage, checkpoint).run()
         results.append(
-            StageResult(name, key, stage.metric, tuple(progress.history), progress.seconds)
+            StageResult(
+                name,
+                key,
+                stage.metric,
+                tuple(progress.history),
+                progress.seconds,
+                progress.decoding,
+            )
         )
         if space.devices.is_chief:
             weights.save(
@@ -83,7 +90,7 @@ def train_stages(job: Job, started_from: str | None = None) -> tuple[StageResult
             )
             files.write_json(folder / "result.json", results[-1])
             checkpoint.unlink(missing_ok=True)
-        say(verdict(job.name, results[-1]))
+        say(verdict(job.name, results[-1], needed=stage.classifies or not job.settings.head.mixed))
     return tuple(results)
 
 
@@ -97,7 +104,7 @@ def calibrate_head(job: Job) -> None:
             for name, values in inputs.items()
         }
 
-    clips = job.clips.train[:: -(-len(job.clips.train) // CALIBRATION_CLIPS)]
+    clips = job.sample(job.clips.train, CALIBRATION_CLIPS)
     feed = classifying_feed(job, clips)
     for name, values in Evaluator(job, feed, moments)().items():
         means, variances = np.moveaxis(values.reshape(-1, 2, values.shape[-1]), 1, 0)
@@ -106,7 +113,7 @@ def calibrate_head(job: Job) -> None:
         )
 
 
-def verdict(job_name: str, result: StageResult) -> str:
+def verdict(job_name: str, result: StageResult, needed: bool = True) -> str:
     """The stage's best validation score, beside that of doing nothing."""
     best, nothing = result.best, METRICS[result.metric].doing_nothing
     line = (
@@ -116,6 +123,10 @@ def verdict(job_name: str, result: StageResult) -> str:
     )
     if best.score.beats_baseline:
         return line
+    if not needed:
+        return (
+            f"{line}\nThe masks are poor on this footage. This model's labels don't rest on them."
+        )
     return (
         f"{line}\n*** WARNING: the {result.name} stage is NO BETTER than {nothing}. Look at the "
         "records with `make inspect` and at the curves with `make tensorboard`. ***"

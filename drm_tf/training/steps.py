@@ -21,6 +21,7 @@ from drm_tf.training.job import Job
 Gradients = list[tf.Tensor]
 
 PREFETCHED_PASSES = 2
+FEATURES_PER_PASS = 64
 # How many draws a layer can make in one pass before it meets the next layer's.
 DRAWS_PER_LAYER = 1024
 
@@ -156,13 +157,14 @@ class Evaluator:
         job: Job,
         feed: Feed | FeatureFeed,
         measure: Callable[[Batch], Tensors],
-        clips_per_pass: int = 1,
+        clips_per_pass: int | None = None,
         frames: int = FRAMES,
     ) -> None:
-        devices, starts = job.workspace.devices, excerpts.window_starts(frames)
+        devices, starts = job.workspace.devices, feed.starts(frames)[1]
         self.count = len(feed.versions) * len(starts)
-        self.clips = len({version.clip for version in feed.versions})
-        size = min(clips_per_pass, math.ceil(self.count / devices.replicas))
+        self.clips = self.count if feed.by_moment else len({each.clip for each in feed.versions})
+        usual = FEATURES_PER_PASS if isinstance(feed, FeatureFeed) else 1
+        size = min(clips_per_pass or usual, math.ceil(self.count / devices.replicas))
         self.rounds = math.ceil(self.count / (size * devices.replicas))
         slots = self.rounds * size * devices.replicas
         stream = excerpts.padded(excerpts.in_order(feed.versions, starts), self.count, slots)
@@ -178,7 +180,7 @@ class Evaluator:
         self._gather = gather
 
     def __call__(self) -> dict[str, np.ndarray]:
-        """Each measured array, `[clips, excerpts of a clip, ...]`."""
+        """Each measured array, `[clips, excerpts of a clip, ...]`. Each moment counts as a clip."""
         parts = [self._gather(batch) for batch in islice(self.batches, self.rounds)]
         joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         return {

@@ -30,7 +30,7 @@ class Summaries:
 
     def __init__(self, job: Job, name: str, stage: Stage) -> None:
         self.job, self.stage = job, stage
-        self.every = max(stage.steps(len(job.clips.train)) // SCALARS_PER_STAGE, 1)
+        self.every = max(job.steps(stage) // SCALARS_PER_STAGE, 1)
         self.writer = None
         if not job.workspace.devices.is_chief:
             return

@@ -23,11 +23,13 @@ from drm_tf.runs import run as runs
 from drm_tf.runs import weights
 from drm_tf.runs.results import FoldResult
 from drm_tf.runs.seen import SEEN_FILE, SeenFootage
-from drm_tf.settings import Settings
+from drm_tf.settings import BASELINE_HEADS, Settings
 from drm_tf.training.job import FrozenBackbone, Job, Workspace
-from drm_tf.training.scoring import draw_clips, score_fold
+from drm_tf.training.scoring import draw_clips, fit_familiarity, score_fold
 from drm_tf.training.stages import train_stages
 from drm_tf.training.warm_start import WarmStart
+
+RECORDING_VERSIONS = 4
 
 
 def train(
@@ -91,6 +93,8 @@ def fit_to(space: Workspace, settings: Settings) -> Settings:
         settings = replace(
             settings, augmentation=replace(settings.augmentation, flip=not names_side)
         )
+    if description.step is not None:
+        settings = _for_recordings(settings, space)
     if space.devices.workers > 1:
         if settings.head.mixed:
             raise UserError(
@@ -125,7 +129,11 @@ def initial_model(
     shared = space.backbones.get(key) if settings.freezes_backbone else None
     with space.devices.strategy.scope():
         model = build_model(
-            settings, len(classes), seed_for(seed, fold), shared.layer if shared else None
+            settings,
+            len(classes),
+            seed_for(seed, fold),
+            shared.layer if shared else None,
+            space.records.description.step is not None,
         )
     if warm:
         warm.load_into(model, classes)
@@ -156,6 +164,21 @@ def working_in(space: Workspace) -> Iterator[None]:
             raise UserError(
                 "The cache or the records were deleted or changed during training. Rerun to go on."
             ) from error
+
+
+def _for_recordings(settings: Settings, space: Workspace) -> Settings:
+    """A window spans several pieces, so the head learns from cached features, and nothing after."""
+    kept = {name: stage for name, stage in settings.stages.items() if name != "finetune"}
+    on_frames = any(stage.classifies and not stage.trains_head_alone for stage in kept.values())
+    if on_frames or settings.head.kind in BASELINE_HEADS or space.devices.workers > 1:
+        raise UserError(
+            "These records hold whole recordings, on which the head trains by itself, on one "
+            "machine, and no baseline does. For this model, write clips with FLAGS=--no-background."
+        )
+    training = replace(settings.training, stages=tuple(kept))  # type: ignore[arg-type]
+    if not (training.cached_clips or training.pooled_versions):
+        training = replace(training, pooled_versions=RECORDING_VERSIONS)
+    return replace(settings, training=training)
 
 
 def _with_its_records(space: Workspace, run: runs.Run) -> Workspace:
@@ -220,12 +243,15 @@ def _train_fold(job: Job, warm: WarmStart | None) -> FoldResult:
     if job.workspace.devices.is_chief:
         seen = SeenFootage.of(job.workspace.records, job.clips.train + job.clips.validation)
         mistakes = draw_clips(job, [each.clip for each in result.confident_mistakes()])
+        familiarity = None if job.model.head.labels_moments else fit_familiarity(job)
         shared = job.settings.freezes_backbone and _stores_backbone(job)
         own = MODULES[1:] if shared else MODULES
         with files.publish(runs.fold_folder(job.workspace.run, job.fold)) as folder:
             weights.save(folder / runs.MODEL_FILE, weights.snapshot(job.model.named_weights(own)))
             files.write_json(folder / runs.RESULT_FILE, result)
             files.write_json(folder / SEEN_FILE, seen | warm.seen if warm else seen)
+            if familiarity:
+                familiarity.save(folder)
             for rank, picture in enumerate(mistakes):
                 runs.mistake_picture(folder, rank).write_bytes(picture)
     return result

@@ -66,7 +66,10 @@ def cost():
         print(f"{name:24} {count / 1e9:14.3f} {count * FLOPS_PER_MULTIPLY_ADD / 1e9:10.3f}")
 
 
-def paper_job(records, folder):
+def paper_job(folder, records=None):
+    if records is None:
+        records = folder / "generated"
+        build(Request("synthetic", subjects=4, takes=1), records, Sampling())
     space = workspace(Records(records), folder / "run")
     settings = fit_to(space, load_settings("cpu"))
     return Job(space, settings, initial_model(space, settings, "1", 0), "1", 0, "bench")
@@ -81,7 +84,7 @@ def feed(job):
         ("A clip, fully augmented", 20, False, 96),
         ("A clip and its masks", 20, True, 96),
     ]:
-        stream = excerpts.shuffled(versions, frames, 0, fresh=fresh)
+        stream = excerpts.shuffled(versions, 21 - frames, 0, fresh=fresh)
         batches = iter(plain_feed(job, versions, masks).batches(stream, 32, frames))
         next(batches)
 
@@ -103,7 +106,7 @@ def steps(clock, job):
 
     def step(name, stage, source, count=1):
         trainer = Trainer(job, stage, source)
-        passes = trainer.batches(excerpts.shuffled(source.versions, stage.frames, 0))
+        passes = trainer.batches(excerpts.shuffled(source.versions, 1, 0))
 
         def work():
             for number in range(count):

@@ -1,76 +1,99 @@
-"""Scores a model's timelines on generated recordings of subjects that it has never seen.
+"""Scores exports' timelines and streams on videos that they have never seen.
 
-Run it with `python -m tests.benchmarks.timeline_accuracy --model exports/demo`.
+    python -m tests.benchmarks.timeline_accuracy --model exports/demo
+    python -m tests.benchmarks.timeline_accuracy --run runs/gtea --videos DIR --delay 0.5 1 2
+
+The first films eight new generated subjects. The second exports each fold of a run on whole
+recordings, and takes that fold's test recordings from the folder.
 """
 
 import argparse
+import hashlib
 import tempfile
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 
-import numpy as np
-
 from data_prep import synthetic
-from data_prep.synthetic.filming import FRAME_RATE
 from drm_tf.cli import entry
-from drm_tf.errors import UserError
+from drm_tf.data.recordings import LabelledSpan, Recording
+from drm_tf.data.video import open_recording, read_frames
+from drm_tf.evaluation.timelines import score_timelines
 
 # Far beyond the subjects of the generated data set.
 SUBJECTS = range(1001, 1009)
 
 
-def labels_at(times, spans):
-    labels = np.full(len(times), synthetic.BACKGROUND, object)
-    for span in spans:
-        labels[(span.start <= times) & (times < span.end)] = span.label
-    return labels
+def generated(export, folder):
+    for subject in SUBJECTS:
+        video = folder / f"{subject}.mp4"
+        spans = synthetic.write_recording(video, subject)
+        yield export, video, Recording(video.stem, tuple(spans), 0, open_recording(video).end)
 
 
-def matches(span, others):
-    """Whether one of the others overlaps the span and has its label."""
-    return any(
-        other.label == span.label and other.start < span.end and span.start < other.end
-        for other in others
-    )
+def tested(run_folder, videos, folder):
+    from drm_tf.evaluation.summary import tested_folds
+    from drm_tf.runs.run import Run
+    from drm_tf.serving.export import export
+
+    run = Run(run_folder)
+    for result in tested_folds(run):
+        exported = export(run, result.fold, folder / "export")
+        for truth, _ in result.timelines:
+            yield exported, next(videos.glob(f"{truth.name}.*")), truth
 
 
-def tally(timeline, true_spans):
-    times, spans = np.arange(timeline.seconds * FRAME_RATE) / FRAME_RATE, timeline.spans
-    truth = labels_at(times, true_spans)
-    return Counter(
-        frames=len(times),
-        right=np.sum(labels_at(times, spans) == truth),
-        idle=np.sum(truth == synthetic.BACKGROUND),
-        actions=len(true_spans),
-        found=sum(matches(span, spans) for span in true_spans),
-        false=sum(not matches(span, true_spans) for span in spans),
-    )
+def remembering(export):
+    """A recognizer that extracts the same frames once, however many delays are tried."""
+    from drm_tf.serving.recognizer import Recognizer
+
+    recognizer, known = Recognizer(export), {}
+    extract = recognizer.model.extract
+
+    def remembered(frames):
+        key = hashlib.sha1(frames.data).digest()
+        return known[key] if key in known else known.setdefault(key, extract(frames))
+
+    recognizer.model.extract = remembered
+    return recognizer
+
+
+def watched(recognizer, video, delays):
+    """The spans of one stream for each delay."""
+    streams, events = [recognizer.stream(delay) for delay in delays], defaultdict(list)
+    for frame in read_frames(video) if delays else ():
+        for stream in streams:
+            if stream.wants(frame.seconds):
+                events[stream] += stream.push(frame.image, frame.seconds).events
+    for stream in streams:
+        ended = [each for each in (*events[stream], *stream.close()) if each.end is not None]
+        yield f"delay {stream.delay:g} s", [LabelledSpan(e.start, e.end, e.label) for e in ended]
 
 
 def measure(flags):
     entry.start_tensorflow()
-    from drm_tf.serving.recognizer import Recognizer
-
-    recognizer = Recognizer(flags.model)
-    if set(recognizer.card.classes) != set(synthetic.CLASSES):
-        raise UserError(f"{flags.model} was not trained on the generated clips. Run `make demo`.")
-    total = Counter()
-    with tempfile.TemporaryDirectory() as folder:
-        for subject in SUBJECTS:
-            video = Path(folder, f"{subject}.mp4")
-            true_spans = synthetic.write_recording(video, subject)
-            total.update(tally(recognizer.timeline(video), true_spans))
-
-    minutes = total["frames"] / FRAME_RATE / 60
-    print(f"Recordings: {len(SUBJECTS)} unseen subjects, {minutes:.1f} minutes")
-    print(f"Frame accuracy: {total['right'] / total['frames']:.1%}")
-    print(f"Frame accuracy of labelling nothing: {total['idle'] / total['frames']:.1%}")
-    print(f"Actions found: {total['found']} of {total['actions']}")
-    print(f"False spans per minute: {total['false'] / minutes:.2f} ({total['false']} in all)")
+    pairs, loaded = defaultdict(list), None
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        videos = (
+            tested(flags.run, flags.videos, folder) if flags.run else generated(flags.model, folder)
+        )
+        for export, video, truth in videos:
+            if export != loaded:
+                loaded, recognizer = export, remembering(export)
+            pairs["timeline"].append((truth, recognizer.timeline(video).spans))
+            for name, spans in watched(recognizer, video, flags.delay):
+                pairs[name].append((truth, spans))
+    for name, own in pairs.items():
+        score = score_timelines(own, recognizer.card.classes, recognizer.card.background)
+        print(name, *str(score).splitlines()[:5], sep="\n  ")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", type=Path, required=True, help="an export, such as exports/demo")
+    which = parser.add_mutually_exclusive_group(required=True)
+    which.add_argument("--model", type=Path, help="an export that knows the generated classes")
+    which.add_argument("--run", type=Path, help="a run on whole recordings, with --videos")
+    parser.add_argument("--videos", type=Path)
+    parser.add_argument("--delay", type=float, nargs="+", default=[], help="also score streams")
     parser.set_defaults(command=measure)
     entry.run(parser)

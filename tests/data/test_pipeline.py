@@ -72,7 +72,7 @@ def test_excerpts_depend_on_the_position_alone_and_cover_each_epoch(fresh):
 
     def stream(seed, skip=0):
         return list(
-            excerpts.shuffled(versions, 5, seed, skip, fresh).take(60 - skip).as_numpy_iterator()
+            excerpts.shuffled(versions, 16, seed, skip, fresh).take(60 - skip).as_numpy_iterator()
         )
 
     drawn = stream(1)

@@ -7,7 +7,7 @@ from drm_tf.backbones import XClip
 from drm_tf.config import load_settings
 from drm_tf.layers import AttentionHead
 from drm_tf.models.building import build_model
-from drm_tf.models.mixed_head import describe
+from drm_tf.models.mixed_head import describe_steps
 from drm_tf.models.solved_encoder import PATH_SIZE, SolvedEncoder
 from tests.tiny import randomize
 
@@ -76,7 +76,7 @@ def test_the_order_block_tells_who_moved_first_at_any_time():
         sizes |= {"global_appearance": 1, "local_appearance": 1}
         features = {name: np.zeros((1, 19, size), "float32") for name, size in sizes.items()}
         features["global_motion"][0, camera_step] = features["local_motion"][0, person_step] = 1
-        products = describe(features)["order"].numpy().reshape(PATH_SIZE + 1, -1)
+        products = describe_steps(features)["order"].numpy().reshape(PATH_SIZE + 1, -1)
         return products[0, 1] - products[1, 0]
 
     assert min(order(2, 4), order(13, 15)) > 0.5

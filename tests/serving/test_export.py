@@ -61,7 +61,7 @@ def test_it_loads_where_our_package_cannot_be_imported(exported, recognizer, tmp
     np.save(tmp_path / "frames.npy", frames[None])
     command = [sys.executable, "-c", ALONE, exported, "frames.npy"]
     label, probabilities = json.loads(subprocess.check_output(command, cwd=tmp_path))
-    expected = recognizer.model.classify_frames(frames[None])[0]
+    expected = np.array([*recognizer.classify(frames).probabilities.values()])
     np.testing.assert_allclose(probabilities, expected, atol=0.003)
     assert label == recognizer.card.classes[expected.argmax()]
 

@@ -10,6 +10,7 @@ from data_prep.clips import Request
 from drm_tf.config import Recipe
 from drm_tf.data.records import Records
 from drm_tf.data.sampling import Sampling
+from drm_tf.data.video import read_frames
 from drm_tf.errors import UserError
 from drm_tf.runs.run import choose_settings
 from drm_tf.training.train import train
@@ -88,3 +89,19 @@ def test_a_warm_start_takes_its_sources_model(records, modern_run, tmp_path):
 def test_a_binding_that_the_model_does_not_read_is_refused(preset, binding, offer):
     with pytest.raises(UserError, match=f"doesn't read {binding.split()[0]}.*PRESET={offer}"):
         Recipe(preset, bindings=[binding]).settings()
+
+
+def test_its_timeline_finds_a_known_action_and_leaves_strange_footage_alone(
+    records, modern_recognizer
+):
+    nod = records.description.fold("1").train[1]
+    frames = np.stack(
+        [frame.image for frame in read_frames(records.folder / "videos" / f"{nod}.mp4")]
+    )
+    black = np.zeros_like(frames)
+    assert [modern_recognizer.classify(each).familiar for each in (frames, black)] == [True, False]
+    [span] = modern_recognizer.timeline(
+        np.concatenate([black, black, frames, black, black]), rate=10
+    ).spans
+    assert span.label == nod.split("/")[0]
+    assert 7.5 < span.start < 10 < span.end < 12.5

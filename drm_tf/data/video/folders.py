@@ -1,4 +1,4 @@
-"""A folder of pictures as a recording."""
+"""Frames that aren't in a video file: a folder of pictures, or an array."""
 
 import threading
 import warnings
@@ -12,6 +12,7 @@ from natsort import natsorted
 from PIL import Image
 
 from drm_tf.data.video.frames import Frame, Gap, VideoError, check_length, check_size, oversize
+from drm_tf.errors import UserError
 
 PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 ASSUMED_RATE = 30.0
@@ -37,6 +38,31 @@ class FrameFolder:
         for number, picture in enumerate(self._pictures):
             load = partial(read_picture, picture, self.path, picture.name, cv2.IMREAD_COLOR_RGB)
             yield Frame(number, number / ASSUMED_RATE, picture.stem, load)
+
+
+class FrameArray:
+    """A `Video` in memory, as uint8 RGB `[time, height, width, 3]`."""
+
+    def __init__(self, frames: np.ndarray, rate: float = ASSUMED_RATE) -> None:
+        if (
+            frames.dtype != np.uint8
+            or frames.shape[3:] != (3,)
+            or len(frames) < 2
+            or not frames.size
+        ):
+            raise UserError(
+                f"The clip is {frames.dtype} {list(frames.shape)}. Give two or more RGB frames, as "
+                "uint8 [time, height, width, 3]."
+            )
+        if not 0 < rate < np.inf:
+            raise UserError(f"The rate is {rate}. Give the frames a second, above 0.")
+        self.path, self._frames, self.interval = Path("The array"), frames, 1 / rate
+        self.times, self.end = np.arange(len(frames)) / rate, len(frames) / rate
+        self.gaps: list[Gap] = []
+
+    def frames(self) -> Iterator[Frame]:
+        for number, seconds in enumerate(self.times.tolist()):
+            yield Frame(number, seconds, str(number), partial(self._frames.__getitem__, number))
 
 
 def visible(folder: Path) -> list[Path]:
