@@ -45,6 +45,18 @@ class ExportedModel:
         """Features `[time - 1, size]`: one row for each pair of neighbouring frames."""
         return self._call("extract", frames=frames[None])["features"][0]
 
+    def extract_next(
+        self, frames: np.ndarray, state: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Features of the steps that end at these frames, and the state for the next call."""
+        if not (signature := self._saved.signatures.get("extract_next")):
+            joined = frames if state is None else np.concatenate([state, frames])
+            return self.extract(joined), frames[-1:]
+        if state is None:
+            state = np.zeros((1, 0, signature.structured_outputs["state"].shape[2]), "float32")
+        found = self._call("extract_next", frames=frames[None], state=state)
+        return found["features"][0], found["state"]
+
     def classify_features(self, features: np.ndarray) -> np.ndarray:
         """Probabilities `[batch, classes]` for `[batch, 19, size]`, or a recording's windows."""
         signature = "classify_window" if features.shape[1] == WINDOW_STEPS else "classify"

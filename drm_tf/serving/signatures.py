@@ -11,15 +11,18 @@ from drm_tf.data.augmentation import resize_frames
 from drm_tf.data.pipeline import image_spec
 from drm_tf.data.sampling import FRAMES, STORED_HEIGHT, STORED_WIDTH
 from drm_tf.data.storage import decode_frame, encode_frame, shrink_frames, to_uint8
+from drm_tf.data.video.frames import MAX_SIDE
 from drm_tf.data.windows import WINDOW_STEPS
 from drm_tf.layers.maps import per_frame
 from drm_tf.models import DualRelationModel
 from drm_tf.models.building import in_bfloat16
-from drm_tf.models.encoders import Tensors
+from drm_tf.models.encoders import DEEP_MAP, LearnedEncoder, Tensors
 from drm_tf.serving.card import BFLOAT16_SUFFIX
 from drm_tf.settings import InputSettings, Settings
 
 PARALLEL_FRAMES = 32
+# The signatures that get a twin in bfloat16.
+WITH_TWINS = {"serving_default", "serving_jpegs", "extract", "extract_next"}
 
 
 def save_model(
@@ -36,8 +39,8 @@ def save_model(
         # As one function, so that its graph is stored once for all signatures.
         shared = tf.function(backbone, [image_spec(settings.input)], autograph=False)
         made = _signatures(model.with_backbone(shared), settings.input, classes)
-        names = ("serving_default", "extract") if suffix else made
-        signatures |= {name + suffix: made[name] for name in names}
+        names = made.keys() & WITH_TWINS if suffix else made.keys()
+        signatures |= {name + suffix: made[name] for name in sorted(names)}
     try:
         tf.saved_model.save(module, str(folder), signatures)
     except tf.errors.OpError as error:
@@ -55,6 +58,19 @@ def _as_in_training(images: tf.Tensor, size: InputSettings) -> tf.Tensor:
     return to_uint8(resize_frames(stored, size))
 
 
+def _from_jpeg(jpeg: tf.Tensor) -> tf.Tensor:
+    """uint8 `[160, 320, 3]`, so that the pictures of one request may differ in size."""
+    side = tf.reduce_max(tf.image.extract_jpeg_shape(jpeg))
+    fits = tf.Assert(side <= MAX_SIDE, [f"A JPEG is over {MAX_SIDE} pixels a side. Scale it down."])
+    with tf.control_dependencies([fits]):
+        return shrink_frames(decode_frame(jpeg)[None])[0]
+
+
+def _traced(*inputs: tf.TensorSpec) -> Callable[[Callable[..., Tensors]], Callable[..., Tensors]]:
+    """A function that is traced once is stored once, however many signatures call it."""
+    return partial(tf.function, input_signature=inputs, autograph=False)
+
+
 def _signatures(
     model: DualRelationModel, size: InputSettings, classes: Sequence[str]
 ) -> dict[str, Callable[..., Tensors]]:
@@ -69,36 +85,70 @@ def _signatures(
         label = tf.gather(tf.constant(classes), tf.argmax(logits, axis=-1))
         return {"probabilities": tf.nn.softmax(logits), "label": label}
 
+    def joined(found: Tensors) -> tf.Tensor:
+        return tf.concat([found[name] for name in sizes], axis=-1)
+
+    @_traced(clip)
     def serving_default(frames: tf.Tensor) -> Tensors:
         return answer(model(prepare(frames)))
 
+    @_traced(tf.TensorSpec([None, FRAMES], tf.string, "jpegs"))
+    def serving_jpegs(jpegs: tf.Tensor) -> Tensors:
+        frames = tf.map_fn(
+            _from_jpeg,
+            tf.reshape(jpegs, [-1]),
+            parallel_iterations=PARALLEL_FRAMES,
+            fn_output_signature=tf.uint8,
+        )
+        return serving_default(tf.reshape(frames, [-1, FRAMES, STORED_HEIGHT, STORED_WIDTH, 3]))
+
+    @_traced(stretch)
     def explain(frames: tf.Tensor) -> Tensors:
         found = model.encode({"frames": prepare(frames)}, explain=True)
         masks = found["masks"][..., 0]
         return {"masks": masks, "transforms": found["transforms"], "flow": found["local_flow"]}
 
-    def extract(frames: tf.Tensor) -> Tensors:
-        found = model.encode({"frames": prepare(frames)})
-        return {"features": tf.concat([found[name] for name in sizes], axis=-1)}
-
     def classify(features: tf.Tensor) -> Tensors:
         parts = tf.split(features, list(sizes.values()), axis=-1)
         return answer(model.classify([dict(zip(sizes, parts, strict=True))]))
 
-    def classify_window(features: tf.Tensor) -> Tensors:
-        return classify(features)
-
-    inputs: dict[Callable[..., Tensors], tf.TensorSpec] = {
-        serving_default: clip,
-        explain: stretch,
-        extract: stretch,
-        classify: steps,
+    made = {
+        "serving_default": serving_default,
+        "serving_jpegs": serving_jpegs,
+        "explain": explain,
+        "classify": _traced(steps)(classify),
     }
     if model.head.labels_moments:
-        inputs[classify_window] = tf.TensorSpec(
-            [None, WINDOW_STEPS, steps.shape[2]], name="features"
-        )
-    return {
-        function.__name__: tf.function(function, input_signature=[spec], autograph=False)
-        for function, spec in inputs.items()
-    }
+        window = tf.TensorSpec([None, WINDOW_STEPS, steps.shape[2]], name="features")
+        made["classify_window"] = _traced(window)(classify)
+    if not isinstance(model.encoder, LearnedEncoder):
+        # Its backbone never looks at the first frame, so a frame that two calls share costs little.
+        return made | {
+            "extract": _traced(stretch)(
+                lambda frames: {"features": joined(model.encode({"frames": prepare(frames)}))}
+            )
+        }
+
+    maps = model.backbone.get_concrete_function().structured_outputs
+    carried = sorted({DEEP_MAP, f"stride{model.encoder.motion.stride}"})
+    shapes = {name: maps[name].shape[1:] for name in carried}
+    lengths = [shape.num_elements() for shape in shapes.values()]
+
+    @_traced(stretch, tf.TensorSpec([None, None, sum(lengths)], name="state"))
+    def extract_next(frames: tf.Tensor, state: tf.Tensor) -> Tensors:
+        """The state holds the maps of the frame before, flattened, or of no frame at first."""
+        new = per_frame(model.backbone, prepare(frames))
+        batch, before = tf.shape(state)[0], tf.shape(state)[1]
+        known, last = {}, []
+        for name, flat in zip(shapes, tf.split(state, lengths, axis=-1), strict=True):
+            earlier = tf.reshape(flat, [batch, before, *shapes[name]])
+            known[name] = tf.concat([earlier, tf.cast(new[name], tf.float32)], axis=1)
+            last.append(tf.reshape(known[name][:, -1], [batch, 1, flat.shape[2]]))
+        return {"features": joined(model.encode(known)), "state": tf.concat(last, axis=-1)}
+
+    @_traced(stretch)
+    def extract(frames: tf.Tensor) -> Tensors:
+        nothing = tf.zeros([tf.shape(frames)[0], 0, sum(lengths)])
+        return {"features": extract_next(frames, nothing)["features"]}
+
+    return made | {"extract": extract, "extract_next": extract_next}

@@ -7,11 +7,16 @@ import tensorflow as tf
 
 from drm_tf.data.sampling import Sampling
 from drm_tf.data.video import write_video
-from drm_tf.serving.card import Card, write_card
+from drm_tf.data.windows import REACH, WINDOW_STEPS
+from drm_tf.evaluation.familiarity import Familiarity
+from drm_tf.runs.results import Decoding
+from drm_tf.serving.card import EXTRAS, Card, write_card
+from drm_tf.serving.timeline import Timeline
 
 CLASSES = ("red", "idle", "blue")
 HEIGHT, WIDTH = 16, 32
 RATE = 10
+OF_RECORDINGS = {"step": 0.1, "decoding": Decoding(threshold=0.4, change_cost=1.0)}
 
 
 class ColorModel(tf.Module):
@@ -35,6 +40,10 @@ class ColorModel(tf.Module):
         label = tf.gather(CLASSES, tf.argmax(logits, 1))
         return {"probabilities": tf.nn.softmax(logits), "label": label}
 
+    @tf.function(input_signature=[tf.TensorSpec([None, WINDOW_STEPS, 3], tf.float32)])
+    def classify_window(self, features):
+        return self.classify(features[:, REACH - 9 : REACH + 10])
+
     @tf.function(input_signature=[tf.TensorSpec([None, None, None, None, 3], tf.uint8)])
     def explain(self, frames):
         batch, time = tf.shape(frames)[0], tf.shape(frames)[1]
@@ -49,7 +58,7 @@ class ColorModel(tf.Module):
 def write_export(folder):
     """Writes version 1, for clips of two seconds."""
     model = ColorModel()
-    names = ("serving_default", "extract", "classify", "explain")
+    names = ("serving_default", "extract", "classify", "classify_window", "explain")
     tf.saved_model.save(model, str(folder / "1"), {name: getattr(model, name) for name in names})
     put_card(folder / "1")
     return folder
@@ -65,6 +74,28 @@ def put_card(version, **changes):
         input_width=WIDTH,
     )
     write_card(version, replace(card, **changes))
+
+
+def make_blue_unfamiliar(version):
+    Familiarity(np.eye(3, dtype="float32")[:2], np.array([0.7, 0])).save(version / EXTRAS)
+
+
+def two_classes(probabilities, label="wave"):
+    """A timeline with one moment a second, from the probabilities of the class that isn't idle."""
+    rows = np.array([(1 - value, value) for value in probabilities])
+    familiar = np.zeros(len(rows), bool)
+    return Timeline(("idle", label), "idle", 8, 1, rows, Decoding(0.6, 0.1), familiar)
+
+
+def long_timeline(hours, spans, classes):
+    """At 15 moments a second. Each span fills half of its turn, and every tenth is unsure."""
+    rows = np.zeros((spans, hours * 3600 * 15 // spans, len(classes) + 1))
+    for number, turn in enumerate(rows):
+        turn[len(turn) // 2 :, 1 + number % len(classes)] = 0.65 if number % 10 == 9 else 0.95
+    rows = rows.reshape(-1, len(classes) + 1)
+    rows[:, 0] = 1 - rows.sum(axis=1)
+    familiar = np.zeros(len(rows), bool)
+    return Timeline(("idle", *classes), "idle", 4 / 3, 1 / 15, rows, Decoding(0.5, 1), familiar)
 
 
 def color_frames(*stretches):
