@@ -11,7 +11,7 @@ from tqdm import tqdm
 from drm_tf.data.sampling import FRAMES
 from drm_tf.data.storage import to_stored_size
 from drm_tf.data.video import Video, VideoError, frames_every
-from drm_tf.data.video.frames import warn_of_loss
+from drm_tf.data.video.frames import TIME_ROUNDING, warn_of_loss
 from drm_tf.serving.card import Card
 
 # A multiple of three, so that the modern model looks at the same frames however it is fed.
@@ -47,6 +47,10 @@ class TimeGrid:
         step = window / FRAMES
         if card.sampling.max_step is not None:
             step = min(step, card.sampling.max_step * frame_gap)
+        if frame.seconds + TIME_ROUNDING < step:
+            raise VideoError(
+                recording.path, f"It is shorter than one step of {step:.3g} s. Give a longer video."
+            )
         return cls(recording, window, step)
 
     def frames(self) -> Iterator[np.ndarray]:

@@ -10,6 +10,9 @@ from drm_tf.serving.exported import ExportedModel
 
 CLIP_REACH = (FRAMES - 1) // 2
 
+# Probabilities `[moments, classes]`, and which of those moments are unfamiliar.
+Labels = tuple[np.ndarray, np.ndarray]
+
 
 class Labeller:
     """Takes one frame for each moment, and keeps only the features that a window can still need.
@@ -18,44 +21,62 @@ class Labeller:
         judges_familiarity: Whether to mark moments that are unlike the training clips.
 
     Attributes:
-        moments: How many frames it has been given.
-        settled: The moments before this one are given up.
+        moments: How many moments it has been given.
+        released: The moments before this one are given up.
     """
 
     def __init__(self, model: ExportedModel, judges_familiarity: bool = True) -> None:
         self._model, self._of_recordings = model, model.card.step is not None
         self._familiarity = model.familiarity if judges_familiarity else None
         self._reach = REACH if self._of_recordings else CLIP_REACH
-        self._last_frame: list[np.ndarray] = []
+        self._state: np.ndarray | None = None
         # Row n is the step that ends at moment `_first + n`.
         self._features, self._first = np.zeros((0, 0), "float32"), 1
-        self.moments = self.settled = 0
+        self.moments = self.released = 0
 
     @property
-    def complete(self) -> int:
+    def whole(self) -> int:
         """The moments before this one have their whole window, so later frames change nothing."""
         return self.moments - self._reach if self.moments > 2 * self._reach + 1 else 0
 
     def add(self, frames: Sequence[np.ndarray]) -> None:
-        """The next frames, each uint8 `[160, 320, 3]`."""
-        joined, self.moments = [*self._last_frame, *frames], self.moments + len(frames)
-        self._last_frame = joined[-1:]
-        if len(joined) > 1:
-            new = self._model.extract(np.stack(joined))
+        """The next frames, each uint8 `[160, 320, 3]`. The first call needs two or more."""
+        if frames:
+            new, self._state = self._model.extract_next(np.stack(frames), self._state)
             self._features = np.concatenate([self._features.reshape(-1, new.shape[1]), new])
+            self.moments += len(frames)
 
-    def read(self, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        """From `settled` up to `stop`: probabilities `[moments, classes]`, and unfamiliarity."""
-        centres, last = np.arange(self.settled, stop), self.moments - 1
+    def bridge(self, moments: int) -> None:
+        """Takes it that the last step went on through moments whose frames never came."""
+        self._features = np.concatenate([self._features, self._features[-1:].repeat(moments, 0)])
+        self.moments += moments
+
+    def release(self, stop: int) -> None:
+        """Gives up the moments before `stop`, and the features that only they need."""
+        self.released = max(stop, self.released)
+        first = max(min(self.released, self.moments - 1 - self._reach) - self._reach, self._first)
+        self._features, self._first = self._features[first - self._first :], first
+
+    def read(self, stop: int | None = None) -> Labels:
+        """The moments from `released` up to `stop`, or to the newest, as they look so far."""
+        centres = np.arange(self.released, self.moments if stop is None else stop)
+        last = self.moments - 1
+        if not len(centres):
+            return no_labels(self._model)
         if not self._of_recordings:
             # A model of clips has never seen a frozen frame, so it gets the nearest whole window.
             centres = np.clip(centres, min(1 + self._reach, last - self._reach), last - self._reach)
+        centres, rows = np.unique(centres, return_inverse=True)
         steps = np.clip(centres[:, None] + np.arange(-self._reach, self._reach + 1), 1, last)
         windows = self._features[steps - self._first]
         familiar = self._familiarity.of(windows) if self._familiarity else np.ones(len(steps), bool)
-        return self._model.classify_features(windows), ~familiar
+        return self._model.classify_features(windows)[rows], ~familiar[rows]
 
-    def settle(self, stop: int) -> None:
-        first = max(min(stop - self._reach, self.moments - 1 - 2 * self._reach), self._first)
-        self._features = self._features[first - self._first :]
-        self.settled, self._first = stop, first
+
+def no_labels(model: ExportedModel) -> Labels:
+    return np.zeros((0, len(model.card.classes))), np.zeros(0, bool)
+
+
+def join(*parts: Labels) -> Labels:
+    probabilities, unfamiliar = map(np.concatenate, zip(*parts, strict=True))
+    return probabilities.astype(np.float64), unfamiliar

@@ -13,7 +13,7 @@ from drm_tf.errors import UserError
 from drm_tf.serving.exported import ExportedModel
 from drm_tf.serving.grid import TimeGrid
 from drm_tf.serving.labelling import Labeller
-from drm_tf.serving.stream import DEFAULT_DELAY, Stream
+from drm_tf.serving.stream import Stream
 from drm_tf.serving.timeline import Timeline, decoding_for, label_moments
 
 VideoLike = str | Path | np.ndarray
@@ -22,6 +22,7 @@ VideoLike = str | Path | np.ndarray
 MAX_CLIP_LENGTHS = 8
 # Format 1 doesn't state the longest.
 ASSUMED_LONGEST_SECONDS = 20.0
+MIN_STEP_SECONDS = 0.005
 
 
 @dataclass(frozen=True)
@@ -98,17 +99,29 @@ class Recognizer:
 
     def stream(
         self,
-        delay: float = DEFAULT_DELAY,
+        delay: float | None = None,
         window: float | None = None,
         threshold: float | None = None,
         *,
+        rate: float = ASSUMED_RATE,
         label_unfamiliar: bool = False,
     ) -> Stream:
-        """Labels frames as they are pushed. A longer `delay`, in seconds, is more accurate."""
+        """Labels frames as they are pushed. The arguments that it shares are `timeline`'s.
+
+        Args:
+            delay: The seconds within which an event is told, by default 1. Longer is more accurate.
+            rate: The usual frames a second. Only a model trained with `--max-step` needs it.
+        """
+        if not 0 < rate < np.inf:
+            raise UserError(f"The rate is {rate}. Give the frames a second, above 0.")
         window = self._window(window)
         step = window / FRAMES
+        if step < MIN_STEP_SECONDS:
+            raise UserError(
+                f"The window is {window:g} s. Give {MIN_STEP_SECONDS * FRAMES:g} s or more."
+            )
         if self.card.sampling.max_step:
-            step = min(step, self.card.sampling.max_step / ASSUMED_RATE)
+            step = min(step, self.card.sampling.max_step / rate)
         decoding = decoding_for(self.card, window / step, threshold)
         return Stream(self.model, step, decoding, delay, not label_unfamiliar)
 
@@ -124,7 +137,7 @@ class Recognizer:
         return TimeGrid.fit(recording, self._window(window), self.card)
 
     def _window(self, window: float | None) -> float:
-        if window is not None and not window > 0:
+        if window is not None and not 0 < window < np.inf:
             raise UserError(f"The window is {window} s. Give a length above 0.")
         return window or self.card.clip_seconds
 

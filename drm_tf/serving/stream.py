@@ -11,13 +11,16 @@ from drm_tf.errors import UserError
 from drm_tf.evaluation.decoding import Track, advance, best_path
 from drm_tf.runs.results import Decoding
 from drm_tf.serving.exported import ExportedModel
-from drm_tf.serving.labelling import Labeller
+from drm_tf.serving.labelling import Labeller, join, no_labels
 
 DEFAULT_DELAY, MAX_DELAY = 1.0, 60.0
 # The modern model looks at every third frame, so steps are analysed in threes.
 STEPS_AT_ONCE = 3
 # After a longer silence, what came before is no guide.
 MAX_PAUSE_SECONDS = 2.0
+# A frame stands for the moments this long before it. A longer gap is bridged without analysis,
+# or else dropping frames would save no work.
+MAX_REPEAT_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Stream:
 
     Args:
         step: The seconds between the moments that it looks at. Other frames cost nothing.
+        delay: By default one second, or one step if that is longer.
     """
 
     def __init__(
@@ -52,9 +56,10 @@ class Stream:
         model: ExportedModel,
         step: float,
         decoding: Decoding,
-        delay: float = DEFAULT_DELAY,
+        delay: float | None = None,
         judges_familiarity: bool = True,
     ) -> None:
+        delay = max(DEFAULT_DELAY, step) if delay is None else delay
         if not step <= delay + TIME_ROUNDING or delay > MAX_DELAY:
             raise UserError(
                 f"The delay is {delay:g} s. Give one from {step:.3g} to {MAX_DELAY:g} s."
@@ -63,14 +68,15 @@ class Stream:
         self._model, self._decoding, self._judges = model, decoding, judges_familiarity
         # An edge lies half a step before the first moment that shows it.
         steps = max(math.floor(delay / step - 0.5 + TIME_ROUNDING), 0)
-        self._batch = min(STEPS_AT_ONCE, steps + 1)
+        self._batch = min(STEPS_AT_ONCE, max(math.floor(delay / step + TIME_ROUNDING), 1))
         self._lookahead = steps + 1 - self._batch
-        self._latest = -math.inf
+        self._latest: float
         self._restart()
 
     def wants(self, seconds: float) -> bool:
         """Whether `push` would look at a frame with this time. If not, it can be left out."""
-        return self._origin is None or seconds >= self._time_of(self._count) - TIME_ROUNDING
+        # A time that falls is wanted too, so that `push` gets to refuse it.
+        return not self._latest <= seconds < self._next - TIME_ROUNDING
 
     def push(self, frame: np.ndarray, seconds: float) -> Update:
         """Takes uint8 RGB `[height, width, 3]`, at a time that never falls and may be uneven."""
@@ -81,20 +87,21 @@ class Stream:
             or not frame.size
         ):
             raise UserError("Give each frame as a uint8 RGB array, [height, width, 3].")
-        if not self._latest <= seconds < math.inf:
+        if not math.isfinite(seconds) or seconds < self._latest:
             raise UserError(
-                f"A frame's time is {seconds} s, after {self._latest} s. Times must not fall."
+                f"A frame's time is {seconds} s, after {self._latest} s. Times must not fall: "
+                "call close() before a clock starts again."
             )
-        paused = seconds - self._latest > max(MAX_PAUSE_SECONDS, 2 * self.step)
-        events = list(self.close()) if paused else []
+        events = self._pass_gap(seconds)
+        if not self._count:
+            self._origin = seconds
         self._latest = seconds
         if self.wants(seconds):
-            self._origin = seconds if self._origin is None else self._origin
             stored = to_stored_size(frame)
             while self.wants(seconds):
                 self._waiting.append(stored)
-                self._count += 1
-                if (self._count - 1) % self._batch == 0 and self._count > 1:
+                # The very first frame ends no step.
+                if len(self._waiting) >= self._batch + (self._labeller.moments == 0):
                     events += self._decide(self._count - self._lookahead)
         return Update(self._newest, tuple(events))
 
@@ -107,31 +114,52 @@ class Stream:
 
     def _restart(self) -> None:
         self._labeller = Labeller(self._model, self._judges)
-        self._origin: float | None = None
+        self._origin = self._latest = -math.inf
         self._waiting: list[np.ndarray] = []
+        # The moments from `_settled` on that have their whole window.
+        self._final = no_labels(self._model)
         self._totals = np.zeros(len(self._model.card.classes) + 1)
         self._newest: dict[str, float] = {}
         self._open: Event | None = None
-        self._count = self._open_moments = 0
+        self._settled = self._open_moments = 0
+
+    @property
+    def _count(self) -> int:
+        return self._labeller.moments + len(self._waiting)
+
+    @property
+    def _next(self) -> float:
+        return self._time_of(self._count)
 
     def _time_of(self, moment: float) -> float:
-        return (self._origin or 0.0) + max(moment, 0) * self.step
+        return self._origin + max(moment, 0) * self.step
 
-    def _decide(self, stop: int) -> list[Event]:
+    def _pass_gap(self, seconds: float) -> list[Event]:
+        """Deals with the moments that went by without a frame before this time."""
+        if not self._count or seconds - self._next <= max(MAX_REPEAT_SECONDS, self.step):
+            return []
+        if self._count == 1 or seconds - self._latest > MAX_PAUSE_SECONDS:
+            return list(self.close())
+        missed = math.floor((seconds - self._next + TIME_ROUNDING) / self.step)
+        return self._decide(self._count + missed - self._lookahead, missed)
+
+    def _decide(self, stop: int, missed: int = 0) -> list[Event]:
         """Settles the moments before `stop`, with all that has been seen since."""
         labeller, card, cost = self._labeller, self._model.card, self._decoding.change_cost
         labeller.add(self._waiting)
-        self._waiting, first = [], labeller.settled
+        labeller.bridge(missed)
+        self._waiting, first, count = [], self._settled, max(stop - self._settled, 0)
         if first == labeller.moments:
             return []
-        probabilities, unfamiliar = labeller.read(labeller.moments)
+        probabilities, unfamiliar = join(self._final, labeller.read())
+        labeller.release(max(stop, labeller.whole))
+        kept = slice(count, labeller.released - first)
+        self._final = probabilities[kept], unfamiliar[kept]
         self._newest = dict(zip(card.classes, probabilities[-1].tolist(), strict=True))
         track = Track(card.classes, card.background, 0.0, self.step, probabilities)
         earnings = track.earnings(self._decoding, unfamiliar)
         events = []
-        for row, state in enumerate(
-            best_path(earnings, cost, self._totals)[: max(stop - first, 0)]
-        ):
+        for row, state in enumerate(best_path(earnings, cost, self._totals)[:count]):
             self._totals = advance(self._totals, earnings[row], cost)
             label = card.classes[state] if state < len(card.classes) else None
             edge = self._time_of(first + row - 0.5)
@@ -139,7 +167,7 @@ class Stream:
                 events += self._end(edge)
             if label is not None:
                 events += self._extend(label, edge, float(probabilities[row, state]))
-        labeller.settle(max(stop, first))
+        self._settled += count
         return events
 
     def _extend(self, label: str, edge: float, probability: float) -> list[Event]:

@@ -1,5 +1,6 @@
 """What happened when: each moment's probabilities, and the spans that they decode to."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +14,7 @@ from drm_tf.errors import UserError
 from drm_tf.evaluation.decoding import Track
 from drm_tf.runs.results import Decoding
 from drm_tf.serving.card import Card
-from drm_tf.serving.labelling import Labeller
+from drm_tf.serving.labelling import Labeller, Labels, join
 
 # For a model of clips, which has no recordings to choose on. A sure span lasts if it is about a
 # quarter of a window long.
@@ -54,8 +55,17 @@ class Timeline:
         return (len(self.probabilities) - 1) * self.step
 
     @property
+    def unfamiliar_seconds(self) -> float:
+        return min(float(self.unfamiliar.sum()) * self.step, self.seconds)
+
+    @property
     def threshold(self) -> float:
         return self.decoding.threshold
+
+    @property
+    def interactions(self) -> tuple[str, ...]:
+        """The classes that a span can have."""
+        return tuple(name for name in self.classes if name != self.background)
 
     @property
     def warning(self) -> str | None:
@@ -71,6 +81,14 @@ class Timeline:
         return track.decode(self.decoding, barred)
 
 
+def totals(spans: Iterable[LabelledSpan], classes: Iterable[str]) -> dict[str, tuple[int, float]]:
+    """Each class's count of spans, and their seconds in all."""
+    lengths: dict[str, list[float]] = {name: [] for name in classes}
+    for span in spans:
+        lengths[span.label].append(span.end - span.start)
+    return {name: (len(each), round(math.fsum(each), 3)) for name, each in lengths.items()}
+
+
 def decoding_for(card: Card, steps_in_window: float, threshold: float | None) -> Decoding:
     """The export's own, with the user's threshold if there is one."""
     if threshold is not None and not 0 <= threshold <= 1:
@@ -80,16 +98,11 @@ def decoding_for(card: Card, steps_in_window: float, threshold: float | None) ->
     return decoding if threshold is None else replace(decoding, threshold=threshold)
 
 
-def label_moments(
-    labeller: Labeller, chunks: Iterable[Sequence[np.ndarray]]
-) -> tuple[np.ndarray, np.ndarray]:
+def label_moments(labeller: Labeller, chunks: Iterable[Sequence[np.ndarray]]) -> Labels:
     """Each moment's probabilities and unfamiliarity, from its whole window."""
     parts = []
     for frames in chunks:
         labeller.add(frames)
-        if labeller.complete > labeller.settled:
-            parts.append(labeller.read(labeller.complete))
-            labeller.settle(labeller.complete)
-    parts.append(labeller.read(labeller.moments))
-    probabilities, unfamiliar = map(np.concatenate, zip(*parts, strict=True))
-    return probabilities.astype(np.float64), unfamiliar
+        parts.append(labeller.read(labeller.whole))
+        labeller.release(labeller.whole)
+    return join(*parts, labeller.read())

@@ -1,25 +1,18 @@
-import csv
-import io
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from drm_tf.data.recordings import LabelledSpan
 from drm_tf.data.sampling import Sampling
-from drm_tf.data.video import LossWarning
+from drm_tf.data.video import LossWarning, open_recording
+from drm_tf.data.video.folders import FrameArray
 from drm_tf.errors import UserError
 from drm_tf.serving import grid, timeline_files
 from drm_tf.serving.grid import TimeGrid
-from drm_tf.serving.sliding import running_probabilities
-from drm_tf.serving.timeline import LabelledSpan, Timeline
-from tests.serving.stand_in import color_frames, write_colors
+from drm_tf.serving.plot import plot
+from tests.serving.stand_in import OF_RECORDINGS, RATE, color_frames, two_classes, write_colors
 from tests.stand_ins import write_video
-
-
-def two_classes(probabilities, label="wave"):
-    """A timeline with one moment a second, from the probabilities of the class that isn't idle."""
-    rows = np.array([(1 - value, value) for value in probabilities])
-    return Timeline(("idle", label), "idle", window=8, step=1, probabilities=rows, threshold=0.6)
 
 
 def assert_finds_the_colors(timeline, tolerance):
@@ -42,12 +35,22 @@ def test_the_window_need_not_suit_the_frame_rate(recognizer, recording, window):
     assert_finds_the_colors(timeline, tolerance=0.25)
 
 
-def test_chunks_share_one_frame_and_leave_no_trace(recognizer, recording, monkeypatch):
-    moments = recognizer.grid(recording)
-    assert [len(chunk) for chunk in moments.chunks("")] == [32] * 5 + [25]
-    chunked = running_probabilities(recognizer.model, moments)
-    monkeypatch.setattr(grid, "CHUNK_FRAMES", 1000)
-    np.testing.assert_allclose(chunked, running_probabilities(recognizer.model, moments), atol=1e-6)
+@pytest.mark.parametrize("steps", [3, 1000])
+def test_chunks_leave_no_trace(either_recognizer, recording, monkeypatch, steps):
+    usual = either_recognizer.timeline(recording).probabilities
+    monkeypatch.setattr(grid, "CHUNK_STEPS", steps)
+    np.testing.assert_allclose(either_recognizer.timeline(recording).probabilities, usual, 1e-5)
+
+
+def test_an_array_gets_a_timeline_at_its_own_rate(either_recognizer):
+    frames = color_frames(("idle", 4), ("red", 4), ("idle", 4), ("blue", 3), ("idle", 3))
+    assert_finds_the_colors(either_recognizer.timeline(frames, None, 0.5, rate=RATE), 0.051)
+
+
+def test_a_video_shorter_than_a_step_is_refused(recognizer):
+    two_frames = FrameArray(color_frames(("red", 0.2)), rate=30)
+    with pytest.raises(UserError, match="shorter than one step"):
+        TimeGrid.fit(two_frames, 2, replace(recognizer.card, **OF_RECORDINGS))
 
 
 def test_a_short_clip_is_one_window(recognizer, tmp_path):
@@ -57,8 +60,9 @@ def test_a_short_clip_is_one_window(recognizer, tmp_path):
 
 
 @pytest.mark.parametrize(("max_step", "step"), [(None, 0.4), (2, 0.2), (5, 0.4)])
-def test_the_step_keeps_to_the_cap_of_training(recording, max_step, step):
-    fitted = TimeGrid.fit(recording, 8, Sampling(max_step=max_step))
+def test_the_step_keeps_to_the_cap_of_training(recognizer, recording, max_step, step):
+    card = replace(recognizer.card, sampling=Sampling(max_step=max_step))
+    fitted = TimeGrid.fit(open_recording(recording), 8, card)
     assert (fitted.window, fitted.step) == pytest.approx((8, step))
 
 
@@ -71,7 +75,7 @@ def test_impossible_settings_are_refused(recognizer, recording, setting):
 
 
 def test_background_doubt_and_blips_stay_unlabelled():
-    timeline = two_classes([0.9, 0.7, 0.55, 0.55, 0.9, 0.1, 0.1, 0.7, 0.7, 1])
+    timeline = two_classes([0.9, 0.7, 0.45, 0.45, 0.65, 0.1, 0.1, 0.7, 0.7, 1])
     assert timeline.spans == [LabelledSpan(0, 1.5, "wave", 0.8), LabelledSpan(6.5, 9, "wave", 0.8)]
 
 
@@ -79,24 +83,7 @@ def test_without_a_background_class_every_class_is_labelled_with_a_warning():
     timeline = replace(two_classes([0.1, 0.1, 0.9, 0.9]), background=None)
     assert [span.label for span in timeline.spans] == ["idle", "wave"]
     assert "no background class" in timeline_files.summarize(timeline)["warning"]
-    assert "no background class" in timeline_files.plot(timeline, "").get_supxlabel()
-
-
-def test_class_names_stay_text_in_every_file(tmp_path):
-    label = "=1, <b>\n\n--> $\\привет$"
-    timeline = two_classes([0, 0.9, 0.9, 0], label)
-    stem = timeline_files.write_timeline(timeline, tmp_path / "$\\a$.mp4", tmp_path)
-    table = stem.with_suffix(".csv").read_bytes().decode("utf-8-sig")
-    assert list(csv.reader(io.StringIO(table)))[1] == ["0.5", "2.5", f"'{label}", "0.9"]
-    assert stem.with_suffix(".vtt").read_text(encoding="utf-8") == (
-        "WEBVTT\n\n00:00:00.500 --> 00:00:02.500\n=1, &lt;b&gt; --&gt; $\\привет$ (90%)\n"
-    )
-    assert stem.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
-
-
-def test_the_clock_carries_when_it_rounds():
-    assert timeline_files.clock(3599.9996) == "01:00:00.000"
-    assert timeline_files.clock(3723.45) == "01:02:03.450"
+    assert "no background class" in plot(timeline, "").get_supxlabel()
 
 
 def test_a_hole_is_reported_and_left_unlabelled(recognizer, tmp_path):
