@@ -14,7 +14,9 @@ setup(
     python_requires=">=3.11",
     packages=find_packages(include=["drm_tf*", "data_prep*"]),
     # drm_tf/gin_files links to gin/, which as a package of its own would hide the gin library.
-    package_data={"drm_tf": ["gin_files/**/*.gin", "evaluation/*.html", "py.typed"]},
+    package_data={
+        "drm_tf": ["gin_files/**/*.gin", "evaluation/*.html", "serving/page/*", "py.typed"]
+    },
     install_requires=[
         "absl-py>=2.1,<3",
         "av>=18.1,<19",
@@ -52,6 +54,7 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
+            "selenium",
             "types-defusedxml",
             "types-tqdm",
         ],

@@ -1,15 +1,17 @@
 """One frame of an overlay: the mask, both kinds of motion and the probabilities, two by two."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from drm_tf import drawing
 from drm_tf.data.sampling import STORED_HEIGHT as HEIGHT
 from drm_tf.data.sampling import STORED_WIDTH as WIDTH
 from drm_tf.drawing import INK, PADDING, PAPER, font, titled
+from drm_tf.serving import fonts
 from drm_tf.serving.exported import Explanation
 
 BAR, BAR_HEIGHT = (40, 110, 190), 17
@@ -66,8 +68,16 @@ def _bars(classes: Sequence[str], probabilities: np.ndarray) -> np.ndarray:
         top, length = row * BAR_HEIGHT, probabilities[index] * (WIDTH - 2 * PADDING)
         pen.rectangle((PADDING, top, PADDING + length, top + BAR_HEIGHT - 2), BAR)
         pen.text((44, top), f"{probabilities[index]:.0%}", INK, font(), anchor="ra")
-        pen.text((52, top), " ".join(classes[index].split()), INK, font())
+        name, face = _lettering(classes[index])
+        pen.text((52, top + font().getmetrics()[0]), name, INK, face, anchor="ls")
     return np.asarray(panel)
+
+
+@cache
+def _lettering(name: str) -> tuple[str, ImageFont.FreeTypeFont]:
+    """Pillow draws a line in one font, so it takes one that has the whole name if there is one."""
+    line = fonts.legible(name)
+    return line, ImageFont.truetype(fonts.font_with(line) or fonts.USUAL, font().size)
 
 
 def _pixel_grid(height: int, width: int) -> np.ndarray:

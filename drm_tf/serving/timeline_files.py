@@ -1,30 +1,46 @@
-"""A timeline as files: CSV, JSON, WebVTT subtitles and a plot."""
+"""A timeline as files: tables, JSON, subtitles, an ELAN file, a plot and a review page."""
 
 import csv
 import html
 import io
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import matplotlib
-from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
-
 from drm_tf import files
-from drm_tf.serving.timeline import Timeline
+from drm_tf.data.recordings import LabelledSpan
+from drm_tf.progress import say
+from drm_tf.serving.elan import write_eaf
+from drm_tf.serving.plot import write_plot
+from drm_tf.serving.review import write_review
+from drm_tf.serving.timeline import Timeline, totals
 
 
-def write_timeline(timeline: Timeline, video: Path, folder: Path) -> Path:
-    """Writes the four files, and returns their path without a suffix."""
+def write_timeline(
+    timeline: Timeline, video: Path, folder: Path, annotation: Sequence[LabelledSpan] | None = None
+) -> Path:
+    """Writes all the files, and returns their path without a suffix.
+
+    Args:
+        annotation: People's labels, for the review page.
+    """
     # The hash keeps apart videos of one name in different folders, in this call or a later one.
     name = f"{video.stem[:50]}-{files.fingerprint(video.resolve().as_uri())[:6]}"
     files.write_json(folder / f"{name}.json", {"video": str(video), **summarize(timeline)})
-    # Without the byte order mark, Excel reads class names in the local code page.
-    files.write_bytes(folder / f"{name}.csv", to_csv(timeline).encode("utf-8-sig"))
+    # Only the spans are `.csv`, so that a script may take all files of that suffix.
+    tables = {
+        "csv": to_csv(timeline),
+        "classes.tsv": _class_table(timeline),
+        "probabilities.tsv": _probability_table(timeline),
+    }
+    for suffix, table in tables.items():
+        # Without the byte order mark, Excel reads class names in the local code page.
+        files.write_bytes(folder / f"{name}.{suffix}", table.encode("utf-8-sig"))
     files.write_bytes(folder / f"{name}.vtt", to_webvtt(timeline).encode())
-    with files.publish(folder / f"{name}.png") as scratch:
-        plot(timeline, video.name).savefig(scratch)
+    _write_eaf_unless_corrected(timeline, video, folder / f"{name}.eaf")
+    write_review(timeline, video, folder / f"{name}.html", annotation)
+    write_plot(timeline, video.name, folder / f"{name}.png")
     return folder / name
 
 
@@ -33,6 +49,11 @@ def summarize(timeline: Timeline) -> dict[str, Any]:
         "window": round(timeline.window, 3),
         "threshold": timeline.threshold,
         "warning": timeline.warning,
+        "unfamiliar_seconds": round(timeline.unfamiliar_seconds, 3),
+        "classes": {
+            name: {"count": count, "seconds": seconds}
+            for name, (count, seconds) in totals(timeline.spans, timeline.interactions).items()
+        },
         "gaps": [
             {"start": gap.start, "end": gap.healed, "lost_frames": gap.frames}
             for gap in timeline.gaps
@@ -42,12 +63,11 @@ def summarize(timeline: Timeline) -> dict[str, Any]:
 
 
 def to_csv(timeline: Timeline) -> str:
-    text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow(["start", "end", "label", "confidence"])
-    for span in timeline.spans:
-        table.writerow([span.start, span.end, files.spreadsheet_text(span.label), span.confidence])
-    return text.getvalue()
+    rows = (
+        [span.start, span.end, files.spreadsheet_text(span.label), span.confidence]
+        for span in timeline.spans
+    )
+    return _table(["start", "end", "label", "confidence"], rows, ",")
 
 
 def to_webvtt(timeline: Timeline) -> str:
@@ -65,31 +85,36 @@ def clock(seconds: float) -> str:
     return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
 
 
-# Names are text, whatever dollar signs they hold.
-@matplotlib.rc_context({"text.parse_math": False})
-def plot(timeline: Timeline, title: str) -> Figure:
-    """One row for each class, shaded by its probability, with a box around each span."""
-    rows, margin = len(timeline.classes), timeline.step / 2
-    figure = Figure(figsize=(12, 1.6 + 0.3 * rows), layout="constrained")
-    axes = figure.subplots()
-    shading = axes.imshow(
-        timeline.probabilities.T,
-        cmap="Blues",
-        vmin=0,
-        vmax=1,
-        aspect="auto",
-        interpolation="nearest",
-        extent=(-margin, timeline.seconds + margin, rows - 0.5, -0.5),
+def _class_table(timeline: Timeline) -> str:
+    found = totals(timeline.spans, timeline.interactions)
+    rows = ([files.spreadsheet_text(name), *total] for name, total in found.items())
+    return _table(["label", "count", "seconds"], rows, "\t")
+
+
+def _probability_table(timeline: Timeline) -> str:
+    moments = zip(timeline.unfamiliar, timeline.probabilities.round(4), strict=True)
+    rows = (
+        [round(moment * timeline.step, 3), int(unfamiliar), *probabilities.tolist()]
+        for moment, (unfamiliar, probabilities) in enumerate(moments)
     )
-    for span in timeline.spans:
-        corner = (span.start, timeline.classes.index(span.label) - 0.5)
-        axes.add_patch(Rectangle(corner, span.end - span.start, 1, fill=False, color="C1", lw=2))
-    for gap in timeline.gaps:
-        axes.axvspan(gap.start, gap.healed, facecolor="none", edgecolor="C3", hatch="//")
-    legend = "boxes are the labelled spans" + (", and hatching is damage" if timeline.gaps else "")
-    axes.set_yticks(range(rows), timeline.classes)
-    axes.set(title=title, xlabel=f"Seconds ({legend})")
-    figure.colorbar(shading, label="Probability", pad=0.01)
-    if timeline.warning:
-        figure.supxlabel(timeline.warning, fontsize="small", color="C3")
-    return figure
+    names = map(files.spreadsheet_text, timeline.classes)
+    return _table(["seconds", "unfamiliar", *names], rows, "\t")
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[Any]], delimiter: str) -> str:
+    text = io.StringIO()
+    table = csv.writer(text, delimiter=delimiter)
+    table.writerow(header)
+    table.writerows(rows)
+    return text.getvalue()
+
+
+def _write_eaf_unless_corrected(timeline: Timeline, video: Path, target: Path) -> None:
+    """Replaces only a file that is still, byte for byte, the one that was written here."""
+    receipt = target.with_name(f".{target.name}.sha256")
+    written = receipt.read_bytes() if receipt.exists() else None
+    if target.exists() and files.sha256(target).encode() != written:
+        say(f"{target} has been edited, so it is kept as it is. Move it away to get a new one.")
+        return
+    write_eaf(timeline.spans, video, target)
+    files.write_bytes(receipt, files.sha256(target).encode())

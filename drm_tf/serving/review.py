@@ -1,0 +1,114 @@
+"""A timeline's review page: one HTML file that plays the video over its spans."""
+
+import base64
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+import numpy as np
+
+from drm_tf import files
+from drm_tf.data.recordings import LabelledSpan
+from drm_tf.data.video.folders import ASSUMED_RATE, PICTURE_SUFFIXES, visible
+from drm_tf.drawing import class_colour
+from drm_tf.serving.timeline import Timeline, totals
+
+SURE_CONFIDENCE = 0.7
+# The share of a span that the other ribbon must give the same label.
+AGREEMENT = 0.5
+# H.264 needs even sides.
+TO_H264 = ["-vf", "scale=-2:720", "-c:v", "libx264", "-pix_fmt", "yuv420p"]
+
+
+def write_review(
+    timeline: Timeline, video: Path, target: Path, annotation: Sequence[LabelledSpan] | None = None
+) -> None:
+    """The page links the video where it is, and a converted copy beside itself."""
+    annotated = [
+        replace(span, end=min(span.end, timeline.seconds))
+        for span in sorted(annotation or (), key=lambda span: (span.start, -span.end))
+        if span.label != timeline.background and span.start < timeline.seconds
+    ]
+    names = list(dict.fromkeys([*timeline.classes, *(span.label for span in annotated)]))
+    interactions = [name for name in names if name != timeline.background]
+    colours = {name: class_colour(index) for index, name in enumerate(interactions)}
+    video, copy = video.resolve(), target.resolve().with_suffix(".mp4")
+    links = [os.path.relpath(video, copy.parent), str(video)] if not video.is_dir() else []
+    pages = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    page = pages.get_template("review.html").render(
+        title=video.name,
+        timeline=timeline,
+        colours=colours,
+        found=totals(timeline.spans, interactions),
+        annotated=None if annotation is None else totals(annotated, interactions),
+        sure=SURE_CONFIDENCE,
+        is_folder=video.is_dir(),
+        command=shlex.join(["ffmpeg", *_ffmpeg_input(video), *TO_H264, str(copy)]),
+        data={
+            "sources": [quote(os.fsencode(link)) for link in (*links, copy.name)],
+            "seconds": timeline.seconds,
+            "step": timeline.step,
+            "classes": [{"name": name, "colour": colours.get(name, "#999999")} for name in names],
+            # A byte for each moment, class after class.
+            "probabilities": _packed(np.rint(255 * timeline.probabilities.T)),
+            "unfamiliar": _runs(timeline.unfamiliar, timeline.step),
+            "gaps": [[gap.start, gap.healed] for gap in timeline.gaps],
+            "found": _ribbon(timeline.spans, annotated, names, partly_coded=True),
+            "annotated": _ribbon(annotated, timeline.spans, names, partly_coded=False),
+        },
+    )
+    files.write_bytes(target, page.encode(errors="replace"))
+
+
+def _ribbon(
+    spans: Sequence[LabelledSpan],
+    others: Sequence[LabelledSpan],
+    names: Sequence[str],
+    partly_coded: bool,
+) -> list[dict[str, Any]]:
+    """The spans, each with any reason to doubt it.
+
+    Args:
+        partly_coded: Whether the others say nothing before their first span or after their last.
+    """
+    index = {name: number for number, name in enumerate(names)}
+    rows = [(each.start, each.end, index[each.label]) for each in others]
+    starts, ends, labels = np.array(rows).reshape(-1, 3).T
+    first, last = starts.min(initial=np.inf), ends.max(initial=-np.inf)
+    ribbon = []
+    for span in spans:
+        overlaps = (np.minimum(ends, span.end) - np.maximum(starts, span.start)).clip(0)
+        doubt = "low confidence" if span.confidence < SURE_CONFIDENCE else ""
+        if overlaps[labels == index[span.label]].sum() < AGREEMENT * (span.end - span.start):
+            if not partly_coded:
+                doubt = "the model differs"
+            elif first < span.end and span.start < last:
+                doubt = "the annotation differs"
+        ribbon.append({**asdict(span), "label": index[span.label], "doubt": doubt})
+    return ribbon
+
+
+def _runs(marked: np.ndarray, step: float) -> list[list[float]]:
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False))
+    return ((edges.reshape(-1, 2) - 0.5) * step).round(3).tolist()
+
+
+def _packed(values: np.ndarray) -> str:
+    return base64.b64encode(values.astype(np.uint8).tobytes()).decode()
+
+
+def _ffmpeg_input(video: Path) -> list[str]:
+    if not video.is_dir():
+        return ["-i", str(video)]
+    suffix = next(p.suffix for p in visible(video) if p.suffix.lower() in PICTURE_SUFFIXES)
+    folder = "".join(f"\\{letter}" if letter in "\\*?[]{}" else letter for letter in str(video))
+    return ["-framerate", f"{ASSUMED_RATE:g}", "-pattern_type", "glob", "-i", f"{folder}/*{suffix}"]
