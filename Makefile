@@ -36,7 +36,7 @@ training = --records=$(records) --run=$(run) $(call flag,fold,FOLD) $(call flag,
 
 .DEFAULT_GOAL := help
 .PHONY: help install demo tfrecords mask-frames inspect train tensorboard evaluate tables export \
-        predict overlay check-gpu bench lint test test-addons test-wheel
+        predict watch overlay check-gpu bench lint test test-addons test-wheel
 .SILENT:
 
 help: ## List the targets
@@ -91,8 +91,11 @@ tables: $(INSTALLED) ## Train the paper's tables: [ROWS=table2,lrcn] [SEEDS=0,1,
 export: $(INSTALLED) ## Write a SavedModel: [FOLD=]
 	$(BIN)/drm export --run=$(run) $(call flag,fold,FOLD) --out=$(model) $(FLAGS)
 
-predict: $(INSTALLED) ## Label a video with the export: VIDEO=file [FLAGS=--timeline]
+predict: $(INSTALLED) ## Label a video with the export: VIDEO=file|dir [FLAGS=--timeline]
 	$(BIN)/drm predict --model=$(model) $(FLAGS) -- $(video)
+
+watch: $(INSTALLED) ## Print interactions as they happen: [VIDEO=camera|address|file] [FLAGS=--json]
+	$(BIN)/drm watch --model=$(model) $(FLAGS) $(if $(DRM_VIDEO),-- $(video))
 
 overlay: $(INSTALLED) ## Render what the model sees: VIDEO=file [OUT=overlay.mp4|.webm|.gif]
 	$(BIN)/drm overlay --model=$(model) $(or $(call flag,out,OUT),--out=overlay.mp4) $(FLAGS) \

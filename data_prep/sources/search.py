@@ -8,15 +8,10 @@ from pathlib import Path, PurePosixPath
 
 from data_prep.clips import MAX_CLIPS, check_count
 from drm_tf import files
-from drm_tf.data.video.folders import PICTURE_SUFFIXES, visible
+from drm_tf.data.video.folders import PICTURE_SUFFIXES, VIDEO_SUFFIXES, visible
 from drm_tf.data.video.frames import check_name
 from drm_tf.errors import UserError
 
-VIDEO_SUFFIXES = frozenset(
-    {".3g2", ".3gp", ".asf", ".avi", ".dv", ".flv", ".gif", ".h264", ".hevc", ".m2ts", ".m4v"}
-    | {".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob"}
-    | {".webm", ".wmv", ".y4m"}
-)
 SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 
 

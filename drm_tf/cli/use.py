@@ -1,12 +1,15 @@
-"""`drm predict` and `drm overlay`, which need only an exported model."""
+"""`drm predict`, `drm watch` and `drm overlay`, which need only an exported model."""
 
 import argparse
 import json
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,27 +38,62 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
         help="how much of a recording the model sees at once (default: a training clip's length)",
     )
 
+    spans = argparse.ArgumentParser(add_help=False, parents=[shared])
+    spans.add_argument(
+        "--threshold",
+        type=float,
+        metavar="P",
+        help="the probability that a span's label needs (default: the export's)",
+    )
+    spans.add_argument(
+        "--label-unfamiliar",
+        action="store_true",
+        help="also give spans to footage that is unlike the training clips",
+    )
+
     parser = subparsers.add_parser(
-        "predict", parents=[shared], help="label clips, or find interactions in long recordings"
+        "predict", parents=[spans], help="label clips, or find interactions in long recordings"
     )
     parser.add_argument(
-        "videos", type=Path, nargs="+", metavar="VIDEO", help="a video file or a folder of frames"
+        "videos",
+        type=Path,
+        nargs="+",
+        metavar="VIDEO",
+        help="a video file, a folder of videos, or a folder of frames",
     )
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
     parser.add_argument("--timeline", action="store_true", help="say what happened when")
     parser.add_argument(
-        "--threshold",
-        type=float,
-        metavar="P",
-        help="the probability that a timeline's labels need (default: the export's)",
+        "--labels",
+        type=Path,
+        metavar="FILE",
+        help="a CSV or an annotation file, to show on the review page (default: the video's own)",
     )
     parser.add_argument(
         "--out",
         type=Path,
         metavar="DIR",
-        help=f"for a timeline's CSV, JSON, subtitles and plot (default: {DEFAULT_TIMELINES})",
+        help=f"for a timeline's review page and other files (default: {DEFAULT_TIMELINES})",
     )
     parser.set_defaults(command=predict)
+
+    parser = subparsers.add_parser(
+        "watch", parents=[spans], help="print interactions as they start and end, live"
+    )
+    parser.add_argument(
+        "source",
+        nargs="?",
+        metavar="SOURCE",
+        help="a camera's number or device, a stream's address, or a file (default: camera 0)",
+    )
+    parser.add_argument(
+        "--delay",
+        type=float,
+        metavar="SECONDS",
+        help="how late an event may be told; longer is more accurate (default: 1)",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+    parser.set_defaults(command=watch)
 
     parser = subparsers.add_parser(
         "overlay", parents=[shared], help="render the mask, motion and probabilities as a video"
@@ -70,10 +108,33 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
 def predict(flags: argparse.Namespace) -> None:
     if flags.timeline:
         _predict_timelines(flags)
-    elif (flags.window, flags.threshold, flags.out) != (None, None, None):
-        raise UserError("--window, --threshold and --out apply to timelines. Add --timeline.")
+    elif {flags.window, flags.threshold, flags.out, flags.labels} != {None}:
+        raise UserError(
+            "--window, --threshold, --labels and --out apply to timelines. Add --timeline."
+        )
     else:
         _predict_clips(flags)
+
+
+def watch(flags: argparse.Namespace) -> None:
+    entry.start_tensorflow()
+    from drm_tf.serving import watching
+    from drm_tf.serving.timeline_files import clock
+
+    stop = threading.Event()
+    source = watching.find_source(flags.source, stop)
+    recognizer = _load(flags.model)
+    _warn_if_no_background(recognizer)
+    settings = flags.delay, flags.window, flags.threshold
+    new_stream = partial(recognizer.stream, *settings, label_unfamiliar=flags.label_unfamiliar)
+    with _stopping_gently(stop), _reporting_loss():
+        for event in watching.watch(source, new_stream):
+            until = "starts         " if event.end is None else f"to {clock(event.end)}"
+            text = f"{clock(event.start)} {until}  {event.label} ({event.confidence:.0%})"
+            print(json.dumps(asdict(event)) if flags.json else text, flush=True)
+    # A live source has no other end, while a file is left unfinished.
+    if stop.is_set() and isinstance(source, watching.FileSource):
+        sys.exit(130)
 
 
 def overlay(flags: argparse.Namespace) -> None:
@@ -88,33 +149,47 @@ def overlay(flags: argparse.Namespace) -> None:
 
 def _predict_clips(flags: argparse.Namespace) -> None:
     recognizer = _load(flags.model)
+    from drm_tf.cli.inputs import list_videos
 
     def label(video: Path) -> Result:
         found = recognizer.classify(video)
-        return asdict(found), f"{found.label} ({found.probabilities[found.label]:.0%})"
+        text = f"{found.label} ({found.probabilities[found.label]:.0%})"
+        if found.familiar is False:
+            text += ", but it is unlike the training clips, so this label means little"
+        return asdict(found), text
 
-    _report_each(flags.videos, label, flags.json)
+    _report_each(list_videos(flags.videos), label, flags.json)
 
 
 def _predict_timelines(flags: argparse.Namespace) -> None:
     recognizer = _load(flags.model)
+    from drm_tf.cli.inputs import labels_beside, labels_from, list_videos
     from drm_tf.serving.timeline_files import clock, summarize, write_timeline
 
-    folder = flags.out or DEFAULT_TIMELINES
+    folder, videos = flags.out or DEFAULT_TIMELINES, list_videos(flags.videos)
+    annotation_of = labels_from(flags.labels, videos).get if flags.labels else labels_beside
 
     def label(video: Path) -> Result:
-        timeline = recognizer.timeline(video, flags.window, flags.threshold)
-        stem = write_timeline(timeline, video, folder)
-        lines = [f"{len(timeline.spans)} span(s), written to {stem}.{{csv,json,vtt,png}}"] + [
+        timeline = recognizer.timeline(
+            video, flags.window, flags.threshold, label_unfamiliar=flags.label_unfamiliar
+        )
+        stem = write_timeline(timeline, video, folder, annotation_of(video))
+        lines = [f"{len(timeline.spans)} span(s), written to {stem}.*. Review them in {stem}.html"]
+        lines += [
             f"  {clock(span.start)} to {clock(span.end)}  {span.label} ({span.confidence:.0%})"
             for span in timeline.spans
         ]
+        if timeline.unfamiliar_seconds:
+            lines.append(
+                f"  {timeline.unfamiliar_seconds:.1f} s of {timeline.seconds:.1f} s is unlike the "
+                "training clips, and left unlabelled. --label-unfamiliar labels it too."
+            )
         return {**summarize(timeline), "files": str(stem)}, "\n".join(lines)
 
     _warn_if_no_background(recognizer)
     # Each video's files have names of their own and appear whole, so jobs can share the folder.
     files.claim_folder(folder, "timeline")
-    _report_each(flags.videos, label, flags.json)
+    _report_each(videos, label, flags.json)
 
 
 def _report_each(videos: list[Path], label: Callable[[Path], Result], as_json: bool) -> None:
@@ -136,6 +211,25 @@ def _report_each(videos: list[Path], label: Callable[[Path], Result], as_json: b
         print(json.dumps(results, indent=2))
     if len(results) < len(videos):
         raise UserError(f"{len(videos) - len(results)} of {len(videos)} video(s) got no label.")
+
+
+@contextmanager
+def _stopping_gently(stop: threading.Event) -> Iterator[None]:
+    """Ctrl-C sets `stop`, where an exception could leave a stream half updated. A second quits."""
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def handle(*_: object) -> None:
+        stop.set()
+        restore()
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        restore()
 
 
 @contextmanager

@@ -1,27 +1,17 @@
-import argparse
 import json
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from drm_tf import files
-from drm_tf.cli import entry, use
-from tests.serving.stand_in import put_card, write_colors
-
-
-@pytest.fixture
-def drm(color_export, tmp_path, monkeypatch):
-    """Runs a command in a folder with a model, a red `a/clip.mp4` and a blue `b/clip.mp4`."""
-    monkeypatch.chdir(tmp_path)
-    shutil.copytree(color_export, "model")
-    write_colors(Path("a/clip.mp4"), ("red", 2))
-    write_colors(Path("b/clip.mp4"), ("blue", 2))
-    parser = argparse.ArgumentParser()
-    use.add_commands(parser.add_subparsers())
-    return lambda line: entry.run(parser, [*line.split(), "--model", "model"])
+from drm_tf.data.recordings import LabelledSpan
+from drm_tf.serving.elan import write_eaf
+from tests.serving.stand_in import make_blue_unfamiliar, put_card
 
 
 def test_predict_prints_a_line_for_each_clip(drm, capsys):
@@ -36,7 +26,7 @@ def test_a_bad_video_fails_the_command_but_not_the_others(drm, capsys):
     printed = capsys.readouterr()
     probabilities = pytest.approx({"red": 0, "idle": 0, "blue": 1}, abs=1e-3)
     expected = {"video": "b/clip.mp4", "label": "blue", "probabilities": probabilities}
-    assert json.loads(printed.out) == [expected]
+    assert json.loads(printed.out) == [expected | {"familiar": None}]
     assert "bad.mp4" in printed.err
 
 
@@ -49,7 +39,7 @@ def test_videos_of_one_name_keep_their_own_timelines(drm, capsys):
     assert result["spans"] == [{"start": 0, "end": 1.9, "label": "blue", "confidence": 1}]
     saved = json.loads(Path(result.pop("files") + ".json").read_text())
     assert saved == result
-    assert len(list(Path("timelines").glob("clip-*"))) == 8
+    assert len(list(Path("timelines").glob("clip-*"))) == 16
     assert "warning" not in printed.err
 
 
@@ -57,7 +47,7 @@ def test_timeline_jobs_share_a_folder(drm):
     with files.own_folder(Path("timelines"), "timeline"):
         (unfinished := Path("timelines") / f"{files.PARTIAL}-other").touch()
         drm("predict a/clip.mp4 --timeline")
-    assert unfinished.exists() and len(list(Path("timelines").glob("clip-*"))) == 4
+    assert unfinished.exists() and len(list(Path("timelines").glob("clip-*"))) == 8
 
 
 @pytest.mark.parametrize("command", ["predict", "predict --timeline", "overlay --out seen.mp4"])
@@ -88,3 +78,69 @@ def test_a_model_without_a_background_class_comes_with_a_warning(drm, capsys, li
 def test_the_flags_load_nothing_heavy():
     code = "import sys, drm_tf.cli.use; print({'tensorflow', 'cv2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_folder_gives_its_videos_and_a_folder_of_frames_stays_one_clip(drm, capsys):
+    Path("a/frames").mkdir()
+    for number in range(12):
+        Image.new("RGB", (8, 8), "blue").save(f"a/frames/{number}.png")
+    shutil.copy("a/clip.mp4", "a/frames/preview.mp4")
+    shutil.copy("b/clip.mp4", "a/.hidden.mp4")
+    shutil.copy("a/frames/0.png", "a/clip.png")
+    Path("a/loop").symlink_to(Path("a").absolute())
+    drm("predict a")
+    assert capsys.readouterr().out == "a/clip.mp4: red (100%)\na/frames: blue (100%)\n"
+
+
+def test_unfamiliar_footage_is_named_and_left_unlabelled(drm, capsys):
+    make_blue_unfamiliar(Path("model/1"))
+    drm("predict a b --json")
+    found = [(each["label"], each["familiar"]) for each in json.loads(capsys.readouterr().out)]
+    assert found == [("red", True), ("blue", False)]
+    drm("predict b")
+    assert "blue (100%), but it is unlike the training clips" in capsys.readouterr().out
+    for command in ("predict b --timeline", "watch b/clip.mp4"):
+        drm(command)
+        printed = capsys.readouterr().out
+        assert "blue" not in printed
+        assert command.startswith("watch") or "1.9 s of 1.9 s is unlike" in printed
+        drm(f"{command} --label-unfamiliar")
+        assert "blue (100%)" in capsys.readouterr().out
+
+
+def annotated_on_the_page():
+    [page] = Path("timelines").glob("*.html")
+    data = json.loads(re.search('application/json">(.*?)</script>', page.read_text())[1])
+    names = [each["name"] for each in data["classes"]]
+    return [(each["start"], each["end"], names[each["label"]]) for each in data["annotated"]]
+
+
+def test_labels_go_to_their_own_video(drm):
+    rows = "a/clip.mp4,'=wave,0:00.5,1\nb/clip.mp4,hug,0,1\na/clip.mp4,idle,1,2\n"
+    Path("labels.csv").write_text(f"path,label,start,end\n{rows}")
+    drm("predict a --timeline --labels labels.csv")
+    assert annotated_on_the_page() == [(0.5, 1, "=wave")]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("b/clip.mp4,hug,0,1", "no labels for a/clip.mp4"), ("a/clip.mp4,hug,2,1", "line 2")],
+)
+def test_labels_that_do_not_fit_are_refused_before_any_work(drm, row, message):
+    Path("labels.csv").write_text(f"path,label,start,end\n{row}\n")
+    with pytest.raises(SystemExit, match=message):
+        drm("predict a --timeline --labels labels.csv")
+    assert not Path("timelines").exists()
+
+
+def test_an_annotation_beside_the_video_is_picked_up(drm):
+    write_eaf([LabelledSpan(0.25, 1.5, "拥抱")], Path("a/clip.mp4"), Path("a/clip.eaf"))
+    drm("predict a --timeline")
+    assert annotated_on_the_page() == [(0.25, 1.5, "拥抱")]
+
+
+def test_a_bad_file_beside_the_video_stops_nothing(drm, capsys):
+    Path("a/clip.eaf").write_text("<cut")
+    drm("predict a --timeline")
+    assert "leaves out clip.eaf" in capsys.readouterr().err
+    assert annotated_on_the_page() == []

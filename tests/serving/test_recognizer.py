@@ -69,5 +69,6 @@ def test_the_examples_in_the_docs_run(color_export, recording, tmp_path, monkeyp
     write_colors(tmp_path / "clip.mp4", ("blue", 2))
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    assert re.findall("red|blue", capsys.readouterr().out) == ["blue", "blue", "red", "blue"]
+    of_clips, of_timeline, of_stream = ["blue"] * 2, ["red", "blue"], ["red"] * 2 + ["blue"] * 2
+    assert re.findall("red|blue", capsys.readouterr().out) == of_clips + of_timeline + of_stream
     assert (tmp_path / "seen.mp4").is_file()

@@ -15,6 +15,11 @@ from drm_tf.data.video.frames import Frame, Gap, VideoError, check_length, check
 from drm_tf.errors import UserError
 
 PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+VIDEO_SUFFIXES = frozenset(
+    {".3g2", ".3gp", ".asf", ".avi", ".dv", ".flv", ".gif", ".h264", ".hevc", ".m2ts", ".m4v"}
+    | {".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob"}
+    | {".webm", ".wmv", ".y4m"}
+)
 ASSUMED_RATE = 30.0
 # The filters that `catch_warnings` swaps belong to the whole process.
 _WARNING_FILTERS = threading.Lock()

@@ -1,0 +1,73 @@
+"""What `drm predict` is given: folders of videos, and people's labels of them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from drm_tf import files
+from drm_tf.data.recordings import LabelledSpan
+from drm_tf.data.video.folders import PICTURE_SUFFIXES, VIDEO_SUFFIXES, visible
+from drm_tf.errors import UserError
+from drm_tf.evaluation.label_files import files_beside, read_labels, spans_of
+from drm_tf.progress import say
+
+# Up to this many pictures for each video are thumbnails. More are the frames of a clip.
+MAX_THUMBNAILS = 10
+
+
+def list_videos(paths: Iterable[Path]) -> list[Path]:
+    """Puts a folder's videos, at any depth, in its place. A folder of frames is one video."""
+    videos: list[Path] = []
+    for path in paths:
+        # With nothing in it, a folder stays, to be reported as any bad video is.
+        videos += (list(_videos_in(path, set())) if path.is_dir() else []) or [path]
+    return videos
+
+
+def labels_from(file: Path, videos: Sequence[Path]) -> dict[Path, list[LabelledSpan]]:
+    """The spans that a file has for each of these videos."""
+    labels = read_labels(file)
+    found = {video: spans_of(video, labels, is_its_own=len(videos) == 1) for video in videos}
+    missing = [video for video, spans in found.items() if spans is None]
+    if len(missing) == len(found):
+        listed = ", ".join(map(str, list(labels)[:3])) or "nothing"
+        raise UserError(
+            f"{file} has no labels for {videos[0]}. It labels {listed}"
+            f"{', ...' if len(labels) > 3 else ''}. Correct its paths, or give another file."
+        )
+    if missing:
+        say(f"warning: {file} has no labels for {len(missing)} video(s), such as {missing[0]}.")
+    return {video: spans for video, spans in found.items() if spans is not None}
+
+
+def labels_beside(video: Path) -> list[LabelledSpan] | None:
+    """From a file under the video's name. Nobody asked for it, so a bad one stops nothing."""
+    for file in files_beside(video):
+        try:
+            spans = spans_of(video, read_labels(file), is_its_own=True)
+        except (UserError, OSError) as error:
+            say(f"warning: The review page leaves out {file.name}: {error}")
+            continue
+        if spans is not None:
+            say(f"The review page shows the annotation in {file.name}.")
+            return spans
+        say(f"warning: The review page leaves out {file.name}, which has no labels for {video}.")
+    return None
+
+
+def _videos_in(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    seen.add(folder.resolve())  # A link may lead back up.
+    entries = visible(folder)
+    videos = {p for p in entries if p.suffix.lower() in VIDEO_SUFFIXES and not p.is_dir()}
+    pictures = sum(path.suffix.lower() in PICTURE_SUFFIXES for path in entries)
+    if pictures > max(MAX_THUMBNAILS * len(videos), 1):
+        yield folder
+        return
+    for path in entries:
+        if path in videos:
+            yield path
+        elif path.is_dir() and path.resolve() not in seen and not _is_output(path):
+            yield from _videos_in(path, seen)
+
+
+def _is_output(folder: Path) -> bool:
+    return any(folder.glob(f"{files.MARKER}-*"))

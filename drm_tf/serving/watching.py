@@ -1,0 +1,87 @@
+"""Events from a camera, a stream's address or a file, as they happen."""
+
+import threading
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from itertools import count, takewhile
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import numpy as np
+
+from drm_tf.data.sampling import STORED_HEIGHT, STORED_WIDTH
+from drm_tf.data.video import Frame, open_recording
+from drm_tf.data.video.frames import warn_of_loss
+from drm_tf.errors import UserError
+from drm_tf.progress import say
+from drm_tf.serving.live import LiveSource
+from drm_tf.serving.stream import Event, Stream
+
+CAMERAS = "/dev/video"
+
+
+class FileSource:
+    """Gives every frame of a file or a folder, as fast as they are taken."""
+
+    def __init__(self, path: Path, stop: threading.Event) -> None:
+        self._video, self._stop = open_recording(path), stop
+        self.name, self.rate = str(path), 1 / self._video.interval
+
+    def frames(self) -> Generator[Frame | None, None, None]:
+        yield from takewhile(lambda _: not self._stop.is_set(), self._video.frames())
+        warn_of_loss(self._video.path, self._video.gaps)
+
+
+def find_source(name: str | None, stop: threading.Event) -> FileSource | LiveSource:
+    """A file, an address, a pipe, or a camera by its device or number: by default the first."""
+    if name and name.startswith("file://"):
+        name = unquote(urlsplit(name).path)
+    if name and "://" in name:
+        return LiveSource(name, stop)
+    is_number = name is None or (name.isdecimal() and not Path(name).exists())
+    path = Path(f"{CAMERAS}{name or 0}" if is_number else name or "")
+    if path.is_char_device() or path.is_fifo():
+        return LiveSource(str(path.absolute()), stop)
+    if str(path).startswith(CAMERAS) and not path.exists():
+        raise UserError(
+            f"There is no camera at {path}. Plug one in (cameras need Linux), or name another "
+            "camera, a stream's address or a file."
+        )
+    return FileSource(path, stop)
+
+
+def watch(source: FileSource | LiveSource, new_stream: Callable[..., Stream]) -> Iterator[Event]:
+    """Every start and end. The open event is ended however the source stops.
+
+    Args:
+        new_stream: `Recognizer.stream` with its settings. It is given the source's `rate`.
+    """
+    stream = new_stream(rate=source.rate)
+    if isinstance(source, LiveSource):
+        _warm_up(stream)
+    try:
+        with closing(source.frames()) as frames:
+            for number, frame in enumerate(frames):
+                if number == 0:
+                    stream = new_stream(rate=source.rate)
+                    say(
+                        f"Watching {source.name}. Events are told within {stream.delay:g} s of "
+                        "video. Ctrl-C stops."
+                    )
+                if frame is None:
+                    yield from stream.close()
+                elif stream.wants(frame.seconds):
+                    yield from stream.push(frame.image, frame.seconds).events
+    except UserError:
+        yield from stream.close()
+        raise
+    yield from stream.close()
+
+
+def _warm_up(stream: Stream) -> None:
+    """A model's first call takes seconds, which a live source wouldn't wait for."""
+    black = np.zeros((STORED_HEIGHT, STORED_WIDTH, 3), np.uint8)
+    for moment in count():
+        if stream.push(black, moment * stream.step).probabilities:
+            break
+    stream.close()
