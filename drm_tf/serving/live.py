@@ -80,7 +80,7 @@ class LiveSource:
         # Each packet with when it came, and at last why no more will.
         self._packets: queue.Queue[tuple[av.Packet, float] | Exception] = queue.Queue(MAX_PACKETS)
         self._finished = threading.Event()
-        self._timed, self._bursts, self._length = True, False, 0.0
+        self._timed, self._bursts, self._is_file, self._length = True, False, False, 0.0
         self._clock = SteadyClock(1 / ASSUMED_RATE)
         self._frames, self._reported_at = 0, -math.inf
         # The wall clock less the source's, when the work was last level with the source.
@@ -116,7 +116,7 @@ class LiveSource:
         offset = time.monotonic() - self._clock.seconds
         self._level = offset if self._level is None else self._level
         # A file at an address waits for its reader, so it is never skipped through.
-        return 0.0 if self._length else offset - self._level
+        return 0.0 if self._is_file else offset - self._level
 
     def _decode(self) -> Iterator[Frame | None]:
         display, needs_key = None, False
@@ -142,7 +142,7 @@ class LiveSource:
                 check_size(Path(self.name), picture.width, picture.height)
                 display = display or Display(picture)
                 stamp = picture.time if self._timed and picture.pts is not None else arrival
-                seconds = self._clock.tell(stamp, stamp if self._length else arrival)
+                seconds = self._clock.tell(stamp, stamp if self._is_file else arrival)
                 self._frames += 1
                 yield Frame(self._frames - 1, seconds, "", partial(display.show, picture))
 
@@ -154,7 +154,7 @@ class LiveSource:
             try:
                 received = self._packets.get(timeout=POLL_SECONDS)
             except queue.Empty:
-                pauses = self._frames and not (self._bursts or self._length or is_silent)
+                pauses = self._frames and not (self._bursts or self._is_file or is_silent)
                 if pauses and time.monotonic() - heard > MAX_PAUSE_SECONDS:
                     is_silent = True
                     say(f"{self.name} has fallen silent. Waiting up to {LOST_SECONDS:g} s.")
@@ -178,7 +178,7 @@ class LiveSource:
             remedy = "Check that it is plugged in and not in use, and that you may read it."
         if not self._frames:
             raise UserError(f"Could not get video from {self.name} ({reason}). {remedy}")
-        may_end = self._length or not (self._is_address or self._is_camera)
+        may_end = self._is_file or not (self._is_address or self._is_camera)
         is_whole = seconds >= self._length - MAX_PAUSE_SECONDS
         if isinstance(cause, av.FFmpegError) or not (may_end and is_whole):
             raise UserError(f"Lost {self.name} after {seconds:.1f} s ({reason}). {remedy}")
@@ -213,6 +213,8 @@ class LiveSource:
         if container.duration and container.duration > 0:
             own = video.duration * video.time_base if video.duration and video.time_base else None
             self._length = float(own or container.duration / av.time_base)
+        has_size = self._timed and not self._bursts and (container.size or 0) > 0
+        self._is_file = has_size or self._length > 0
         self.rate = float(video.guessed_rate or ASSUMED_RATE) if self._timed else ASSUMED_RATE
         self._clock.interval = 1 / self.rate
         for packet in container.demux(video):

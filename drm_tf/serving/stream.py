@@ -35,10 +35,15 @@ class Event:
 
 @dataclass(frozen=True)
 class Update:
-    """The newest probabilities by class, none at the very first, and the events since the last."""
+    """The newest probabilities by class, none at the very first, and the events since the last.
+
+    Attributes:
+        unfamiliar: Whether the newest moment is unlike the training clips, and so gets no label.
+    """
 
     probabilities: dict[str, float]
     events: tuple[Event, ...]
+    unfamiliar: bool
 
 
 class Stream:
@@ -103,7 +108,7 @@ class Stream:
                 # The very first frame ends no step.
                 if len(self._waiting) >= self._batch + (self._labeller.moments == 0):
                     events += self._decide(self._count - self._lookahead)
-        return Update(self._newest, tuple(events))
+        return Update(self._newest, tuple(events), self._unfamiliar)
 
     def close(self) -> tuple[Event, ...]:
         """Labels the frames that it still holds, and ends the open event. Pushing may go on."""
@@ -120,6 +125,7 @@ class Stream:
         self._final = no_labels(self._model)
         self._totals = np.zeros(len(self._model.card.classes) + 1)
         self._newest: dict[str, float] = {}
+        self._unfamiliar = False
         self._open: Event | None = None
         self._settled = self._open_moments = 0
 
@@ -156,6 +162,7 @@ class Stream:
         kept = slice(count, labeller.released - first)
         self._final = probabilities[kept], unfamiliar[kept]
         self._newest = dict(zip(card.classes, probabilities[-1].tolist(), strict=True))
+        self._unfamiliar = bool(unfamiliar[-1])
         track = Track(card.classes, card.background, 0.0, self.step, probabilities)
         earnings = track.earnings(self._decoding, unfamiliar)
         events = []

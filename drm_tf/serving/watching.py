@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
-from drm_tf.data.sampling import STORED_HEIGHT, STORED_WIDTH
+from drm_tf.data.sampling import FRAMES, STORED_HEIGHT, STORED_WIDTH
 from drm_tf.data.video import Frame, open_recording
 from drm_tf.data.video.frames import warn_of_loss
 from drm_tf.errors import UserError
@@ -18,6 +18,10 @@ from drm_tf.serving.live import LiveSource
 from drm_tf.serving.stream import Event, Stream
 
 CAMERAS = "/dev/video"
+UNFAMILIAR = (
+    "warning: The picture is unlike the training clips, and gets no events while that lasts. "
+    "--label-unfamiliar labels it too."
+)
 
 
 class FileSource:
@@ -59,6 +63,7 @@ def watch(source: FileSource | LiveSource, new_stream: Callable[..., Stream]) ->
     stream = new_stream(rate=source.rate)
     if isinstance(source, LiveSource):
         _warm_up(stream)
+    run, has_warned = 0, False
     try:
         with closing(source.frames()) as frames:
             for number, frame in enumerate(frames):
@@ -71,7 +76,12 @@ def watch(source: FileSource | LiveSource, new_stream: Callable[..., Stream]) ->
                 if frame is None:
                     yield from stream.close()
                 elif stream.wants(frame.seconds):
-                    yield from stream.push(frame.image, frame.seconds).events
+                    update = stream.push(frame.image, frame.seconds)
+                    yield from update.events
+                    run = run + 1 if update.unfamiliar else 0
+                    if run == FRAMES and not has_warned:
+                        has_warned = True
+                        say(UNFAMILIAR)
     except UserError:
         yield from stream.close()
         raise

@@ -11,7 +11,7 @@ from PIL import Image
 from drm_tf import files
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.serving.elan import write_eaf
-from tests.serving.stand_in import make_blue_unfamiliar, put_card
+from tests.serving.stand_in import make_blue_unfamiliar, put_card, write_colors
 
 
 def test_predict_prints_a_line_for_each_clip(drm, capsys):
@@ -99,11 +99,12 @@ def test_unfamiliar_footage_is_named_and_left_unlabelled(drm, capsys):
     assert found == [("red", True), ("blue", False)]
     drm("predict b")
     assert "blue (100%), but it is unlike the training clips" in capsys.readouterr().out
-    for command in ("predict b --timeline", "watch b/clip.mp4"):
+    write_colors(Path("b/clip.mp4"), ("blue", 3))
+    notices = {"predict b --timeline": "2.9 s of 2.9 s is unlike", "watch b/clip.mp4": "is unlike"}
+    for command, notice in notices.items():
         drm(command)
-        printed = capsys.readouterr().out
-        assert "blue" not in printed
-        assert command.startswith("watch") or "1.9 s of 1.9 s is unlike" in printed
+        printed = "".join(capsys.readouterr())
+        assert "blue" not in printed and printed.count(notice) == 1
         drm(f"{command} --label-unfamiliar")
         assert "blue (100%)" in capsys.readouterr().out
 

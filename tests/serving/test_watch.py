@@ -107,8 +107,11 @@ def test_events_are_text_by_default(drm, capsys):
     ]
 
 
-def test_a_file_at_an_address_is_never_skipped_through(drm, serve, slow_model, capsys):
-    content = write_colors(Path("long.mp4"), ("red", 6)).read_bytes()
+@pytest.mark.parametrize("kind", ["mp4", "ts"])
+def test_a_file_at_an_address_is_never_skipped_through(drm, serve, slow_model, capsys, kind):
+    content = b"".join(broadcast(("red", 6)))
+    if kind == "mp4":
+        content = write_colors(Path("long.mp4"), ("red", 6)).read_bytes()
     drm(f"watch {serve([content], headers=[('Content-Length', len(content))])} --json")
     printed = capsys.readouterr()
     assert spans_in(printed.out) == [("red", 0, 5.9)] and "ropped" not in printed.err
