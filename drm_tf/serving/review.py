@@ -16,7 +16,7 @@ from drm_tf import files
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.data.video.folders import ASSUMED_RATE, PICTURE_SUFFIXES, visible
 from drm_tf.drawing import class_colour
-from drm_tf.serving.timeline import Timeline, totals
+from drm_tf.serving.timeline import Timeline, class_totals
 
 SURE_CONFIDENCE = 0.7
 # The share of a span that the other ribbon must give the same label.
@@ -48,8 +48,8 @@ def write_review(
         title=video.name,
         timeline=timeline,
         colours=colours,
-        found=totals(timeline.spans, interactions),
-        annotated=None if annotation is None else totals(annotated, interactions),
+        found=class_totals(timeline.spans, interactions),
+        annotated=None if annotation is None else class_totals(annotated, interactions),
         sure=SURE_CONFIDENCE,
         is_folder=video.is_dir(),
         command=shlex.join(["ffmpeg", *_ffmpeg_input(video), *TO_H264, str(copy)]),

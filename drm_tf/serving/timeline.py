@@ -81,7 +81,9 @@ class Timeline:
         return track.decode(self.decoding, barred)
 
 
-def totals(spans: Iterable[LabelledSpan], classes: Iterable[str]) -> dict[str, tuple[int, float]]:
+def class_totals(
+    spans: Iterable[LabelledSpan], classes: Iterable[str]
+) -> dict[str, tuple[int, float]]:
     """Each class's count of spans, and their seconds in all."""
     lengths: dict[str, list[float]] = {name: [] for name in classes}
     for span in spans:

@@ -14,7 +14,7 @@ from drm_tf.progress import say
 from drm_tf.serving.elan import write_eaf
 from drm_tf.serving.plot import write_plot
 from drm_tf.serving.review import write_review
-from drm_tf.serving.timeline import Timeline, totals
+from drm_tf.serving.timeline import Timeline, class_totals
 
 
 def write_timeline(
@@ -52,7 +52,9 @@ def summarize(timeline: Timeline) -> dict[str, Any]:
         "unfamiliar_seconds": round(timeline.unfamiliar_seconds, 3),
         "classes": {
             name: {"count": count, "seconds": seconds}
-            for name, (count, seconds) in totals(timeline.spans, timeline.interactions).items()
+            for name, (count, seconds) in class_totals(
+                timeline.spans, timeline.interactions
+            ).items()
         },
         "gaps": [
             {"start": gap.start, "end": gap.healed, "lost_frames": gap.frames}
@@ -86,7 +88,7 @@ def clock(seconds: float) -> str:
 
 
 def _class_table(timeline: Timeline) -> str:
-    found = totals(timeline.spans, timeline.interactions)
+    found = class_totals(timeline.spans, timeline.interactions)
     rows = ([files.spreadsheet_text(name), *total] for name, total in found.items())
     return _table(["label", "count", "seconds"], rows, "\t")
 
