@@ -22,7 +22,7 @@ MEMBERS = 3
 # The steps over which one motion still counts as leading to another.
 ORDER_MEMORY = 4.0
 # Of a window's 19 bins.
-NEAR, PRESENT = slice(5, 14), slice(8, 11)
+NEAR, BEFORE, PRESENT, AFTER = slice(5, 14), slice(5, 8), slice(8, 11), slice(11, 14)
 
 
 @keras.saving.register_keras_serializable("drm_tf")
@@ -59,6 +59,9 @@ class MixedHead(Head):
             blocks |= {f"near_{name}": block for name, block in describe_steps(near).items()}
             for name in sorted(features.keys() - {"global_motion"}):
                 blocks[f"present_{name}"] = ops.mean(features[name][:, PRESENT], axis=1)
+            for name in sorted(features.keys() - near.keys()):
+                sides = (ops.mean(features[name][:, side], axis=1) for side in (BEFORE, AFTER))
+                blocks[f"around_{name}"] = _join(*sides)
         return blocks
 
     def call(self, features: Mapping[str, Tensor], training: bool = False) -> Tensor:

@@ -90,7 +90,8 @@ def plan_head(head: MixedHead, clips: TrainingClips) -> HeadPlan:
     # The sample favours rare classes, and the weights undo that.
     shares = np.bincount(labels) / np.bincount(labels[chosen]) * len(chosen) / len(labels)
     labels, count = labels[chosen], len(chosen)
-    weights = clips.weights[chosen] * shares[labels]
+    worth = min(len(clips.labels) / clips.redundancy / count, 1.0)
+    weights = clips.weights[chosen] * shares[labels] * worth
     trial = _Trial(labels, weights, parts)
 
     blocks = _blocks(head, clips.features, chosen)
