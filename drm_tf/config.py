@@ -48,7 +48,17 @@ class Recipe:
 
     def settings(self) -> Settings:
         """With today's defaults."""
-        return self._checked(self._values())
+        values, own = self._values(), self._own_names()
+        later = {
+            f"{section}.{field.name}": field.default
+            for section, kind in get_type_hints(Settings).items()
+            for field in dataclasses.fields(kind)
+            if field.default is not dataclasses.MISSING
+        }
+        # An earlier run's config.gin binds all that there was, and means later settings to be off.
+        if own >= values.keys() - later.keys():
+            values |= {name: off for name, off in later.items() if name not in own}
+        return self._checked(values)
 
     def settings_over(self, stored: Settings, preset: str | None) -> Settings:
         """With a run's own settings as the defaults, unless this names another preset.

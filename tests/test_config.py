@@ -90,3 +90,10 @@ def test_a_run_keeps_its_own_defaults_and_only_the_users_changes_differ(
     found = differences(stored, recipe.settings_over(stored, stored_preset))
     assert [line.split()[0] for line in found] == changed
     assert Recipe("demo").settings_over(stored, stored_preset) == load_settings("demo")
+
+
+def test_a_config_from_before_a_setting_existed_leaves_it_off():
+    lines = to_gin(load_settings()).splitlines()
+    later = ("head.block_dropout", "attention.l2")
+    settings = load_settings(bindings=[line for line in lines if not line.startswith(later)])
+    assert (settings.head.block_dropout, settings.attention.l2, settings.head.l2) == (0, 0, 1e-4)

@@ -9,7 +9,8 @@ from drm_tf.data import excerpts
 from drm_tf.models.building import build_model
 from drm_tf.training.devices import Devices
 from drm_tf.training.job import Job, Workspace
-from drm_tf.training.train import fit_to, initial_model
+from drm_tf.training.starting import fit_to
+from drm_tf.training.train import initial_model
 
 ROOT = Path(__file__).parents[1]
 TINY_GIN = ROOT / "tests" / "tiny.gin"

@@ -10,14 +10,12 @@ import numpy as np
 from data_prep.synthetic.figure import Body, Figure
 from data_prep.synthetic.movement import Joint, Person
 from drm_tf.data.sampling import STORED_HEIGHT, STORED_WIDTH
-from drm_tf.data.video.writing import Encoder, write_video
+from drm_tf.data.video.writing import Codec, write_video
 
 FRAME_RATE = 10
 _BIT_RATE = str(2 * FRAME_RATE * STORED_HEIGHT * STORED_WIDTH)
 # Several times quicker than H.264. One thread gives the same pictures on any machine.
-ENCODER = Encoder(
-    "mpeg4", {"b": _BIT_RATE, "bt": _BIT_RATE, "qmin": "3", "g": "12", "threads": "1"}
-)
+ENCODER = Codec("mpeg4", {"b": _BIT_RATE, "bt": _BIT_RATE, "qmin": "3", "g": "12", "threads": "1"})
 FRAME_CENTRE = complex(STORED_WIDTH - 1, STORED_HEIGHT - 1) / 2
 SCENE_WIDTH, SCENE_HEIGHT = 800, 480
 # No head movement takes the view past the scene's edge from this far inside it.

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from drm_tf.config import GIN_FOLDER, MODERN, load_settings
+from drm_tf.config import GIN_FOLDER, MODERN, PAPER, Recipe
 from drm_tf.errors import UserError
+from drm_tf.runs.run import RunDescription
 from drm_tf.settings import BASELINE_HEADS, Settings
 
 FULL = "full"
@@ -112,18 +113,25 @@ class TablesPlan:
     files: Sequence[Path]
     bindings: Sequence[str]
     finetune: bool
+    run: RunDescription | None = None
 
     def settings(self, row: str) -> Settings:
         """The variants come last, so that no binding can turn one row into another."""
         # The preset and the bindings are for one of the two models, and leave the other as it is.
         for_this_row = (row == MODERN) == (self.preset == MODERN)
-        plan = self if for_this_row else TablesPlan(None, (), (), self.finetune)
+        recipe = Recipe(self.preset, self.files, self.bindings) if for_this_row else Recipe()
         if row == MODERN:
-            return load_settings(MODERN, plan.files, plan.bindings)
+            return replace(recipe, preset=MODERN).settings()
         variants = [
             (GIN_FOLDER / f"variants/{each}.gin").read_text("utf-8") for each in (FULL, row)
         ]
-        settings = load_settings(plan.preset, plan.files, [*plan.bindings, *variants])
+        preset = recipe.preset if recipe.chooses_model else PAPER
+        recipe = Recipe(preset, recipe.files, [*recipe.bindings, *variants])
+        # Beside a run of the full model, rows take its defaults, and so can share its stages.
+        if self.run and {"attention", "motion"} <= self.run.settings.stages.keys():
+            settings = recipe.settings_over(self.run.settings, self.run.preset)
+        else:
+            settings = recipe.settings()
         if self.finetune or settings.head.kind in BASELINE_HEADS:
             return settings
         stages = tuple(name for name in settings.training.stages if name != "finetune")

@@ -18,12 +18,13 @@ from drm_tf.experiments import formats, tables
 from drm_tf.experiments.rows import COSTS, FUSED, PAPER_COSTS, TABLES, TablesPlan, choose_rows
 from drm_tf.models.building import build_model
 from drm_tf.runs.results import FoldResult
-from drm_tf.runs.run import DataSummary
+from drm_tf.runs.run import DataSummary, Run
 from drm_tf.settings import Settings
 from drm_tf.training.job import Job, Workspace
 from drm_tf.training.scoring import score_fold
 from drm_tf.training.stages import stage_keys, train_stages
-from drm_tf.training.train import choose_folds, fit_to, initial_model, working_in
+from drm_tf.training.starting import fit_to
+from drm_tf.training.train import choose_folds, initial_model, working_in
 
 
 def make_tables(
@@ -37,6 +38,8 @@ def make_tables(
     if FINAL in folds:
         raise UserError("The final model has no test clips, so it has no place in the tables.")
     folds, records = choose_folds(space, folds), space.records.description
+    if run := Run.at(space.run):
+        plan = replace(plan, run=run.description)
     asked = asked or ([MODERN] if plan.preset == MODERN else None)
     rows, planned = choose_rows(asked), {row: plan.settings(row) for row in choose_rows()}
     # A row that the records can't serve is left out, unless it was named: then `fit_to` says why.

@@ -142,6 +142,8 @@ def _notes(data: DataSummary, plan: TablesPlan, results: Mapping[str, Results]) 
     ]
     if changes := [*(path.name for path in plan.files), *plan.bindings]:
         notes.insert(1, f"Changed settings: {'; '.join(changes)}.")
+    if plan.run:
+        notes.insert(1, "With the run's preset, rows start from the settings in its config.gin.")
     if not plan.finetune:
         notes.insert(1, "Every row of our model stops before end-to-end fine-tuning.")
     if data.relation_classes:

@@ -91,11 +91,6 @@ class Head(keras.Model):
     def standardize(self, features: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return {name: layer(features[name]) for name, layer in self.standardizers.items()}
 
-    @property
-    def class_layers(self) -> list[layers.Layer]:
-        """Its layers whose weights belong to the classes."""
-        return [self.classifier]
-
     def summarize(self, features: Mapping[str, Tensor], training: bool) -> Tensor:
         """One vector for each clip, `[batch, size]`."""
         raise NotImplementedError

@@ -46,10 +46,6 @@ class MixedHead(Head):
         sizes = {each: self.sizes[each] for block in blocks for each in block}
         return MemberHead(settings, sizes, self.classes, self.labels_moments, name=name)
 
-    @property
-    def class_layers(self) -> list[layers.Layer]:
-        return [head.classifier for head in (self, *self.members)]
-
     def describe(self, features: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """The linear path's blocks. A moment's also say what happens near it, and at it."""
         features = self.standardize(features)

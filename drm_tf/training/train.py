@@ -1,19 +1,16 @@
 """`drm train`: every stage of every fold, in a run folder that can be resumed."""
 
 import errno
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from pathlib import Path
 
 import tensorflow as tf
 
 from drm_tf import config, files
 from drm_tf.config import Recipe
-from drm_tf.data.description import FINAL, Description, earlier_folder, mark_used
+from drm_tf.data.description import FINAL, mark_used
 from drm_tf.data.excerpts import seed_for
-from drm_tf.data.records import Records
 from drm_tf.errors import UserError
 from drm_tf.models import DualRelationModel
 from drm_tf.models.building import build_model
@@ -23,13 +20,12 @@ from drm_tf.runs import run as runs
 from drm_tf.runs import weights
 from drm_tf.runs.results import FoldResult
 from drm_tf.runs.seen import SEEN_FILE, SeenFootage
-from drm_tf.settings import BASELINE_HEADS, Settings
+from drm_tf.settings import Settings
 from drm_tf.training.job import FrozenBackbone, Job, Workspace
 from drm_tf.training.scoring import draw_clips, fit_familiarity, score_fold
 from drm_tf.training.stages import train_stages
+from drm_tf.training.starting import fit_to, refuse_other_run, with_its_records
 from drm_tf.training.warm_start import WarmStart
-
-RECORDING_VERSIONS = 4
 
 
 def train(
@@ -44,7 +40,7 @@ def train(
     A run that exists goes on with its own settings, seed and records, unless others are asked for.
     """
     if existing := runs.Run.at(space.run):
-        space = _with_its_records(space, existing)
+        space = with_its_records(space, existing)
     if seed is None:
         seed = existing.description.seed if existing else 0
     settings, preset = runs.choose_settings(
@@ -61,7 +57,7 @@ def train(
     wanted = runs.describe_run(settings, preset, seed, description, warm.digest if warm else None)
     results = []
     with working_in(space):
-        _refuse_other_run(space, wanted)
+        refuse_other_run(space, wanted)
         for each in folds:
             finished = runs.fold_folder(space.run, each) / runs.RESULT_FILE
             if finished.exists():
@@ -77,34 +73,6 @@ def train(
                 _train_fold(Job(space, settings, model, each, seed, f"fold-{each}"), warm)
             )
     return results
-
-
-def fit_to(space: Workspace, settings: Settings) -> Settings:
-    """Settles what depends on the records and the devices."""
-    description = space.records.description
-    if settings.head.views > 1 and not description.second_view:
-        raise UserError(
-            "This model reads a second view, and the records have none. Write them with "
-            "FLAGS=--second-view."
-        )
-    if settings.augmentation.flip is None and not settings.head.mixed:
-        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", " ".join(description.classes))
-        names_side = any(re.fullmatch(r"(left|right)(wards?)?", word.lower()) for word in words)
-        settings = replace(
-            settings, augmentation=replace(settings.augmentation, flip=not names_side)
-        )
-    if description.step is not None:
-        settings = _for_recordings(settings, space)
-    if space.devices.workers > 1:
-        if settings.head.mixed:
-            raise UserError(
-                "The modern model trains on one machine. Unset TF_CONFIG, or use PRESET=paper."
-            )
-        # Only the chief writes, and the others would time out while it filled a cache.
-        settings = replace(
-            settings, training=replace(settings.training, cached_clips=0, pooled_versions=0)
-        )
-    return settings
 
 
 def choose_folds(space: Workspace, asked: list[str]) -> list[str]:
@@ -164,76 +132,6 @@ def working_in(space: Workspace) -> Iterator[None]:
             raise UserError(
                 "The cache or the records were deleted or changed during training. Rerun to go on."
             ) from error
-
-
-def _for_recordings(settings: Settings, space: Workspace) -> Settings:
-    """A window spans several pieces, so the head learns from cached features, and nothing after."""
-    kept = {name: stage for name, stage in settings.stages.items() if name != "finetune"}
-    on_frames = any(stage.classifies and not stage.trains_head_alone for stage in kept.values())
-    if on_frames or settings.head.kind in BASELINE_HEADS or space.devices.workers > 1:
-        raise UserError(
-            "These records hold whole recordings, on which the head trains by itself, on one "
-            "machine, and no baseline does. For this model, write clips with FLAGS=--no-background."
-        )
-    training = replace(settings.training, stages=tuple(kept))  # type: ignore[arg-type]
-    if not (training.cached_clips or training.pooled_versions):
-        training = replace(training, pooled_versions=RECORDING_VERSIONS)
-    return replace(settings, training=training)
-
-
-def _with_its_records(space: Workspace, run: runs.Run) -> Workspace:
-    """Takes the run's earlier records, if only a later drm-tf has made today's differ."""
-    earlier = earlier_folder(space.records.folder, run.description.data.fingerprint)
-    if (
-        run.description.data.fingerprint == space.records.description.fingerprint
-        or not earlier.exists()
-    ):
-        return space
-
-    def contents(records: Description) -> object:
-        labels = {clip.id: records.classes[clip.label] for clip in records.clips}
-        return (
-            labels,
-            records.sampling,
-            records.mask_source,
-            [set(fold.test) for fold in records.folds],
-        )
-
-    own, today = Records(earlier), space.records.description
-    if own.description.format_version == today.format_version or contents(
-        own.description
-    ) != contents(today):
-        return space
-    say(f"{space.run} goes on with the records that it was started on, in {earlier}.")
-    return replace(space, records=own)
-
-
-def _refuse_other_run(space: Workspace, wanted: runs.RunDescription) -> None:
-    if not (existing := runs.Run.at(space.run)):
-        return
-    found = existing.description
-    differences = config.differences(found.settings, wanted.settings)
-    facts = {
-        "the seed": (found.seed, wanted.seed),
-        "the records' fingerprint": (found.data.fingerprint, wanted.data.fingerprint),
-        "the hash of the weights to start from": (found.started_from, wanted.started_from),
-    }
-    differences += [
-        f"{name} was {old}, is {new}" for name, (old, new) in facts.items() if old != new
-    ]
-    if differences:
-        earlier = earlier_folder(space.records.folder, found.data.fingerprint)
-        records = (
-            f" (with RECORDS={earlier})"
-            if earlier.exists() and found.data.fingerprint != wanted.data.fingerprint
-            else ""
-        )
-        raise UserError(
-            f"{space.run} was started differently:\n  "
-            + "\n  ".join(differences)
-            + f"\nGo on with it as it was{records}, or start a new run with "
-            f"RUN={space.run}-2 (--run)."
-        )
 
 
 def _train_fold(job: Job, warm: WarmStart | None) -> FoldResult:

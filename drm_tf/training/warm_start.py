@@ -7,6 +7,7 @@ from drm_tf import files
 from drm_tf.data.records import Records
 from drm_tf.errors import UserError
 from drm_tf.models import DualRelationModel
+from drm_tf.models.model import MODULES
 from drm_tf.runs import weights
 from drm_tf.runs.run import Run
 from drm_tf.runs.seen import SeenFootage, seen_by
@@ -35,9 +36,9 @@ class WarmStart:
             )
 
     def load_into(self, model: DualRelationModel, classes: tuple[str, ...]) -> None:
-        """With other classes, the classifier keeps its fresh weights."""
-        arrays, named = weights.fold_arrays(self.run, self.fold), model.named_weights()
+        """With other classes, the classifier starts afresh. So does all of a mixed head."""
+        named = model.named_weights(MODULES[:-1] if model.head.settings.mixed else MODULES)
         if classes != self.run.description.data.classes:
-            fresh = {id(weight) for layer in model.head.class_layers for weight in layer.weights}
+            fresh = set(map(id, model.head.classifier.weights))
             named = {name: weight for name, weight in named.items() if id(weight) not in fresh}
-        weights.restore(named, arrays)
+        weights.restore(named, weights.fold_arrays(self.run, self.fold))

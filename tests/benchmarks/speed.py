@@ -25,8 +25,9 @@ from drm_tf.evaluation.cost import FLOPS_PER_MULTIPLY_ADD, multiply_adds
 from drm_tf.models.building import build_model
 from drm_tf.training.feed import feature_feed, maps_feed, plain_feed
 from drm_tf.training.job import Job
+from drm_tf.training.starting import fit_to
 from drm_tf.training.steps import Trainer
-from drm_tf.training.train import fit_to, initial_model
+from drm_tf.training.train import initial_model
 from tests.tiny import workspace
 
 ROUNDS = 5

@@ -1,7 +1,9 @@
+import errno
 import json
 import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -47,3 +49,18 @@ def test_a_run_from_a_later_version_is_refused(run):
     files.write_json(run.folder / "run.json", replace(run.description, format_version=99))
     with pytest.raises(SystemExit, match=r"format version 99.*Upgrade"):
         main(["evaluate", "--run", str(run.folder)])
+
+
+def test_a_read_only_run_is_scored_and_its_report_goes_elsewhere(run, capsys, monkeypatch):
+    real = files.write_bytes
+
+    def write(target, content):
+        if target.parent == run.folder:
+            raise OSError(errno.EROFS, "Read-only file system")
+        real(target, content)
+
+    monkeypatch.setattr(files, "write_bytes", write)
+    main(["evaluate", "--run", str(run.folder)])
+    printed = capsys.readouterr()
+    assert f"accuracy {run.result('1').accuracy:.1%}" in printed.out
+    assert "test accuracy" in Path(printed.err.removeprefix("Report: ").strip()).read_text()

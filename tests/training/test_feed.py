@@ -16,7 +16,7 @@ from drm_tf.training.feed import (
     stage_feeds,
 )
 from drm_tf.training.stages import calibrate_head
-from drm_tf.training.train import fit_to
+from drm_tf.training.starting import fit_to
 from tests.tiny import first_batch, randomize, tiny_job, tiny_settings, workspace
 
 POOLED = ("training.cached_clips = 0", "training.pooled_versions = 3")

@@ -19,7 +19,8 @@ from drm_tf.serving.export import export
 from drm_tf.serving.recognizer import Recognizer
 from drm_tf.training.feed import evaluated_versions, feature_feed
 from drm_tf.training.recordings import balanced_rows
-from drm_tf.training.train import fit_to, train
+from drm_tf.training.starting import fit_to
+from drm_tf.training.train import train
 from tests.tiny import TINY_MODERN, tiny_job, tiny_recipe, tiny_settings, workspace
 
 RATE, SECONDS = 5, 30

@@ -15,7 +15,7 @@ from drm_tf import files
 
 
 @dataclass(frozen=True)
-class Encoder:
+class Codec:
     """One of FFmpeg's encoders, with its options."""
 
     name: str
@@ -25,13 +25,13 @@ class Encoder:
 # Browsers play both. Untagged, they would guess the colours from the picture's size.
 _COLORS = {"colorspace": "smpte170m", "color_range": "tv"}
 ENCODERS = {
-    ".mp4": Encoder("libx264", {"crf": "20", "preset": "veryfast", **_COLORS}),
-    ".webm": Encoder("libvpx-vp9", {"crf": "28", "b": "0", "cpu-used": "5", **_COLORS}),
+    ".mp4": Codec("libx264", {"crf": "20", "preset": "veryfast", **_COLORS}),
+    ".webm": Codec("libvpx-vp9", {"crf": "28", "b": "0", "cpu-used": "5", **_COLORS}),
 }
 
 
 def write_video(
-    target: Path, frames: Iterable[np.ndarray], rate: float, encoder: Encoder | None = None
+    target: Path, frames: Iterable[np.ndarray], rate: float, encoder: Codec | None = None
 ) -> None:
     """Publishes uint8 `[height, width, 3]` frames, by default with the suffix's own encoder."""
     suffix = target.suffix.lower()
