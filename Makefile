@@ -75,7 +75,7 @@ mask-frames: $(INSTALLED) ## Export the frames that need JPPNet's masks: [SOURCE
 inspect: $(INSTALLED) ## Check records, and draw a contact sheet
 	$(BIN)/drm-prep inspect $(records) $(FLAGS)
 
-train: $(INSTALLED) ## Train or resume: [FOLD=1|final] [PRESET=cpu] [SEED=0] [GIN='a.b=1'] [FROM=run]
+train: $(INSTALLED) ## Train or resume: [FOLD=1|final] [PRESET=paper] [SEED=0] [GIN='a.b=1'] [FROM=run]
 	$(BIN)/drm train $(training) $(call flag,seed,SEED) $(call flag,start-from,FROM) $(FLAGS)
 
 tensorboard: $(INSTALLED) ## Watch all runs, or one DATASET

@@ -1,4 +1,4 @@
-"""Before a run starts or goes on: fitting its settings to the records, and holding it to its own."""
+"""Before a run starts or goes on: settings that fit the records, and that stay its own."""
 
 import re
 from dataclasses import replace
