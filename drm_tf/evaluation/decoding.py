@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from itertools import pairwise, product
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from drm_tf.data.recordings import LabelledSpan, Recording
 from drm_tf.evaluation.timelines import score_timelines
 from drm_tf.runs.results import Decoding
 
-CANDIDATES = [
-    Decoding(*values)
-    for values in product((0.0, 0.25, 0.4, 0.55), (0.25, 0.5, 1.0, 2.0), (0.5, 1.0, 2.0))
-]
+# Thresholds, costs of a change, and weights of the background.
+GRID = ((0.0, 0.25, 0.4, 0.55), (0.25, 0.5, 1.0, 2.0), (0.5, 0.7, 1.0, 1.4, 2.0))
+CANDIDATES = [Decoding(*values) for values in product(*GRID)]
 # Choosing among them needs no more than this, which bounds its time.
 MAX_CHOOSING_MOMENTS = 40_000
 
@@ -106,4 +106,6 @@ def choose_decoding(held_out: Sequence[tuple[Recording, Track]]) -> Decoding:
     scores = [score_timelines(own, track.classes, track.background) for own in pairs]
     # Kappa, because the accuracy of labelling nothing can be hard to beat.
     merits = [score.kappa + (score.f1_at_25 + score.f1_at_50) / 2 for score in scores]
-    return CANDIDATES[int(np.argmax(merits))]
+    # A few dozen spans are noisy, so a candidate is judged together with its neighbours.
+    smoothed = gaussian_filter(np.reshape(merits, [len(axis) for axis in GRID]), (0.5, 1, 1))
+    return CANDIDATES[int(smoothed.argmax())]
