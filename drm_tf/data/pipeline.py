@@ -177,7 +177,8 @@ class FeatureFeed:
         for rows in layers.values():
             pieces = [self.records.clips[self.versions[row].clip] for row in rows]
             runs += [
-                np.take(rows, run) for run in stretches(pieces, self.records.description.step or 0)
+                [rows[place] for place in run]
+                for run in stretches(pieces, self.records.description.step or 0)
             ]
         return Neighbours.among(runs, len(self.versions))
 

@@ -83,4 +83,4 @@ class Neighbours:
             near = np.clip(places + offsets, 0, len(run) - 1)
             rows[run] = run[near]
             bounds[run] = (near[:, [0, -1]] - places + PIECES_IN_REACH) * PIECE_STEPS
-        return Neighbours(rows, bounds + np.int32([0, PIECE_STEPS - 1]))
+        return Neighbours(rows, bounds + np.array([0, PIECE_STEPS - 1], "int32"))

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
-from sklearn.preprocessing import normalize
 
 from drm_tf import files
 from drm_tf.errors import UserError
@@ -72,5 +71,5 @@ def _summarize(looks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each clip's mean look at length one, and its spread over time as a share of that length."""
     looks = looks.astype("float32")
     means = looks.mean(axis=1)
-    spread = np.linalg.norm(looks.std(axis=1), axis=1)
-    return normalize(means), spread / (np.linalg.norm(means, axis=1) + 1e-12)
+    lengths = np.linalg.norm(means, axis=1) + 1e-12
+    return means / lengths[:, None], np.linalg.norm(looks.std(axis=1), axis=1) / lengths

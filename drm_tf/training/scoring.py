@@ -145,7 +145,8 @@ def _summarize(job: Job, measured: metrics.Measured) -> dict[str, float]:
         "reconstruction_error_of_no_motion": reconstruction.baseline,
     }
     if "camera_poses" in measured:
-        size = InputSettings(*measured["size"][0, 0], optical_flow=False)
+        height, width = measured["size"][0, 0]
+        size = InputSettings(height, width, optical_flow=False)
         true = metrics.true_transforms(measured["camera_poses"], size)
         measures["camera_error"] = metrics.camera_error(measured["transforms"], true, size)
         measures["camera_error_of_no_motion"] = metrics.camera_error(np.eye(2, 3), true, size)
