@@ -170,8 +170,10 @@ class Stream:
             self._totals = advance(self._totals, earnings[row], cost)
             label = card.classes[state] if state < len(card.classes) else None
             edge = self._time_of(first + row - 0.5)
-            if self._open and self._open.label != label:
-                events += self._end(edge)
+            if label != (self._open.label if self._open else None):
+                # What is told stays told. Rival paths end here, or a near tie would flicker free.
+                self._totals = np.where(np.arange(len(self._totals)) == state, 0.0, -np.inf)
+                events += self._end(edge) if self._open else []
             if label is not None:
                 events += self._extend(label, edge, float(probabilities[row, state]))
         self._settled += count

@@ -8,9 +8,9 @@ recordings, and takes that fold's test recordings from the folder.
 """
 
 import argparse
-import hashlib
 import tempfile
 from collections import defaultdict
+from functools import lru_cache
 from pathlib import Path
 
 from data_prep import synthetic
@@ -46,14 +46,18 @@ def remembering(export):
     """A recognizer that extracts the same frames once, however many delays are tried."""
     from drm_tf.serving.recognizer import Recognizer
 
-    recognizer, known = Recognizer(export), {}
-    extract = recognizer.model.extract
+    recognizer, known = Recognizer(export), []
+    extract = recognizer.model.extract_next
 
-    def remembered(frames):
-        key = hashlib.sha1(frames.data).digest()
-        return known[key] if key in known else known.setdefault(key, extract(frames))
+    @lru_cache(maxsize=8)
+    def remembered(frames, state):
+        return extract(*known)
 
-    recognizer.model.extract = remembered
+    def extract_next(frames, state):
+        known[:] = frames, state
+        return remembered(frames.tobytes(), state is not None and state.tobytes())
+
+    recognizer.model.extract_next = extract_next
     return recognizer
 
 

@@ -1,4 +1,5 @@
 import copy
+import itertools
 import pickle
 
 import numpy as np
@@ -47,6 +48,18 @@ def test_the_delay_is_bounded(either_recognizer, delay):
     events = told(either_recognizer.stream(delay), frames, 100 + np.arange(len(frames)) / RATE)
     late = [time - (event.end or event.start) for event, time in events]
     assert len(late) == 4 and min(late) >= 0 and max(late) <= delay + 1e-6
+
+
+def test_a_near_tie_does_not_flicker(recognizer, monkeypatch):
+    leads = itertools.chain([0.01], itertools.cycle([-0.03, 0.03]))
+
+    def wavering(windows):
+        lead = next(leads)
+        return np.tile([0.5 + lead, 0, 0.5 - lead], (len(windows), 1))
+
+    monkeypatch.setattr(recognizer.model, "classify_features", wavering)
+    stream = recognizer.stream(delay=0.1, threshold=0.3)
+    assert len(ended(stream, [RED] * 40, np.arange(40) / RATE)) == 1
 
 
 def test_an_uneven_rate_keeps_the_times(either_recognizer):
