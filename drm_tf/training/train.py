@@ -138,10 +138,11 @@ def _train_fold(job: Job, warm: WarmStart | None) -> FoldResult:
     stages = train_stages(job, warm.digest if warm else None)
     say(f"{job.name}: scoring and saving the model")
     result = score_fold(job, stages, with_measures=True)
+    # Every worker takes part, because the clips are spread over them.
+    familiarity = None if job.model.head.labels_moments else fit_familiarity(job)
     if job.workspace.devices.is_chief:
         seen = SeenFootage.of(job.workspace.records, job.clips.train + job.clips.validation)
         mistakes = draw_clips(job, [each.clip for each in result.confident_mistakes()])
-        familiarity = None if job.model.head.labels_moments else fit_familiarity(job)
         shared = job.settings.freezes_backbone and _stores_backbone(job)
         own = MODULES[1:] if shared else MODULES
         with files.publish(runs.fold_folder(job.workspace.run, job.fold)) as folder:

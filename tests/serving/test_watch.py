@@ -158,7 +158,7 @@ def test_when_even_decoding_is_too_slow_it_goes_on_from_a_fresh_key_frame(serve,
 
 
 def test_ctrl_c_ends_the_open_event(drm, serve, patient, capsys, monkeypatch):
-    push, done = Stream.push, threading.Event()
+    push, done, before = Stream.push, threading.Event(), signal.getsignal(signal.SIGINT)
 
     def interrupted_push(stream, frame, seconds):
         if round(seconds, 3) == 2:
@@ -169,7 +169,7 @@ def test_ctrl_c_ends_the_open_event(drm, serve, patient, capsys, monkeypatch):
     drm(f"watch {serve([*broadcast(('red', 4)), done.wait])} --json")
     done.set()
     assert spans_in(capsys.readouterr().out) == [("red", 0, 2)]
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is before
 
 
 def test_silence_ends_the_open_event_and_then_the_command(drm, serve, patient, capsys, monkeypatch):
