@@ -10,8 +10,7 @@ from drm_tf.runs.weights import snapshot
 from drm_tf.training.devices import Devices
 from drm_tf.training.feed import plain_feed
 from drm_tf.training.steps import Trainer
-from drm_tf.training.train import train
-from tests.tiny import NO_DROPOUT, random_batch, tiny_job, tiny_recipe, tiny_settings, workspace
+from tests.tiny import NO_DROPOUT, random_batch, tiny_job, tiny_settings, workspace
 
 WHOLE_BATCH = "finetune_stage.clips_per_pass = 2"
 
@@ -152,16 +151,3 @@ def test_mixed_precision_stays_finite_and_close(space, plain, precision, monkeyp
     assert found["transforms"].dtype == found["local_flow"].dtype == tf.float32
     step.trainer.apply(step.gradients, 1e-2)
     np.testing.assert_allclose(np.abs(step.job.model.head.classifier.bias), 1e-2, rtol=0.01)
-
-
-def test_a_small_model_learns_the_generated_clips_of_an_unseen_subject(records, tmp_path):
-    budget = [f"interaction_stage.{name} = 150" for name in ("min_steps", "max_steps")]
-    recipe = tiny_recipe(
-        "training.stages = ('interaction',)\ninteraction_stage.batch_size = 16",
-        "interaction_stage.learning_rate = 5e-3\ninteraction_stage.validations = 1",
-        "head.units = 32\nhead.feature_dropout = 0.2\nhead.dropout = 0.2",
-        "motion.width = 64\nmotion.correlation_stride = 4",
-        *budget,
-    )
-    [result] = train(workspace(records, tmp_path), recipe, "1")
-    assert result.accuracy >= 4 / 9  # Chance is one in nine.

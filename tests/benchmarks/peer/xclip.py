@@ -15,7 +15,7 @@ from pathlib import Path
 import av
 import numpy as np
 import torch
-from transformers import XCLIPVisionModel
+from transformers import XCLIPModel
 
 NAME, REVISION = "microsoft/xclip-base-patch32", "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963"
 FRAMES, SIDE = 8, 224
@@ -86,7 +86,6 @@ def score(model, listing):
 
 if __name__ == "__main__":
     precision, task, *arguments = sys.argv[1:]
-    tower = XCLIPVisionModel.from_pretrained(
-        NAME, revision=REVISION, dtype=getattr(torch, precision)
-    )
-    print(json.dumps({"label": label, "score": score}[task](tower.eval(), *arguments)))
+    # XCLIPVisionModel finds none of this checkpoint's weights, and would run with random ones.
+    whole = XCLIPModel.from_pretrained(NAME, revision=REVISION, dtype=getattr(torch, precision))
+    print(json.dumps({"label": label, "score": score}[task](whole.vision_model.eval(), *arguments)))
