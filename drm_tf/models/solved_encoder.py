@@ -62,7 +62,7 @@ class SolvedEncoder(Encoder):
         return {"attention": self.attention}
 
     def call(self, known: Mapping[str, Tensor], explain: bool = False) -> Tensors:
-        fixed = known if "cell_flow" in known else {**known, **self._solve(known["frames"])}
+        fixed = known if "cell_flow" in known else {**known, **self.solve(known["frames"])}
         deep_map, change, field = (
             ops.cast(fixed[name], "float32") for name in (DEEP_MAP, "camera_change", "cell_flow")
         )
@@ -100,7 +100,7 @@ class SolvedEncoder(Encoder):
             }
         )
 
-    def _solve(self, frames: Tensor) -> Tensors:
+    def solve(self, frames: Tensor) -> Tensors:
         """T less the identity, which half precision keeps better, and D on its grid of cells."""
         grey = per_frame(_small_grey, ops.cast(frames, "float32"))
         solved = per_frame(self.solver, [grey[:, :-1], grey[:, 1:]])

@@ -16,7 +16,8 @@ from drm_tf.data.windows import WINDOW_STEPS
 from drm_tf.layers.maps import per_frame
 from drm_tf.models import DualRelationModel
 from drm_tf.models.building import in_bfloat16
-from drm_tf.models.encoders import DEEP_MAP, LearnedEncoder, Tensors
+from drm_tf.models.encoders import DEEP_MAP, Encoder, LearnedEncoder, Tensors
+from drm_tf.models.solved_encoder import SolvedEncoder
 from drm_tf.serving.card import BFLOAT16_SUFFIX
 from drm_tf.settings import InputSettings, Settings
 
@@ -35,10 +36,11 @@ def save_model(
     parts: list[keras.Model] = [*backbones.values(), model.encoder, model.head]
     signatures: dict[str, Callable[..., Tensors]] = {}
     module.weights = [weight.value for part in parts for weight in part.weights]
+    # The solver and each backbone are one function, so that they are stored and loaded once.
+    solve = _solver(model.encoder, settings.input)
     for suffix, backbone in backbones.items():
-        # As one function, so that its graph is stored once for all signatures.
         shared = tf.function(backbone, [image_spec(settings.input)], autograph=False)
-        made = _signatures(model.with_backbone(shared), settings.input, classes)
+        made = _signatures(model.with_backbone(shared), solve, settings.input, classes)
         names = made.keys() & WITH_TWINS if suffix else made.keys()
         signatures |= {name + suffix: made[name] for name in sorted(names)}
     try:
@@ -71,8 +73,18 @@ def _traced(*inputs: tf.TensorSpec) -> Callable[[Callable[..., Tensors]], Callab
     return partial(tf.function, input_signature=inputs, autograph=False)
 
 
+def _solver(encoder: Encoder, size: InputSettings) -> Callable[..., Tensors]:
+    """What the encoder finds from prepared frames alone, without the backbone."""
+    if not isinstance(encoder, SolvedEncoder):
+        return lambda frames: {}
+    return _traced(tf.TensorSpec([None, None, size.height, size.width, 3], tf.uint8))(encoder.solve)
+
+
 def _signatures(
-    model: DualRelationModel, size: InputSettings, classes: Sequence[str]
+    model: DualRelationModel,
+    solve: Callable[..., Tensors],
+    size: InputSettings,
+    classes: Sequence[str],
 ) -> dict[str, Callable[..., Tensors]]:
     """docs/export.md describes each."""
     sizes = model.head.sizes
@@ -88,9 +100,14 @@ def _signatures(
     def joined(found: Tensors) -> tf.Tensor:
         return tf.concat([found[name] for name in sizes], axis=-1)
 
+    def encode(frames: tf.Tensor, explain: bool = False) -> Tensors:
+        prepared = prepare(frames)
+        return model.encode({"frames": prepared, **solve(prepared)}, explain)
+
     @_traced(clip)
     def serving_default(frames: tf.Tensor) -> Tensors:
-        return answer(model(prepare(frames)))
+        features = made["extract"](frames)["features"]
+        return made["classify"](tf.ensure_shape(features, steps.shape))
 
     @_traced(tf.TensorSpec([None, FRAMES], tf.string, "jpegs"))
     def serving_jpegs(jpegs: tf.Tensor) -> Tensors:
@@ -104,7 +121,7 @@ def _signatures(
 
     @_traced(stretch)
     def explain(frames: tf.Tensor) -> Tensors:
-        found = model.encode({"frames": prepare(frames)}, explain=True)
+        found = encode(frames, explain=True)
         masks = found["masks"][..., 0]
         return {"masks": masks, "transforms": found["transforms"], "flow": found["local_flow"]}
 
@@ -123,11 +140,8 @@ def _signatures(
         made["classify_window"] = _traced(window)(classify)
     if not isinstance(model.encoder, LearnedEncoder):
         # Its backbone never looks at the first frame, so a frame that two calls share costs little.
-        return made | {
-            "extract": _traced(stretch)(
-                lambda frames: {"features": joined(model.encode({"frames": prepare(frames)}))}
-            )
-        }
+        made["extract"] = _traced(stretch)(lambda frames: {"features": joined(encode(frames))})
+        return made
 
     maps = model.backbone.get_concrete_function().structured_outputs
     carried = sorted({DEEP_MAP, f"stride{model.encoder.motion.stride}"})
@@ -151,4 +165,5 @@ def _signatures(
         nothing = tf.zeros([tf.shape(frames)[0], 0, sum(lengths)])
         return {"features": extract_next(frames, nothing)["features"]}
 
-    return made | {"extract": extract, "extract_next": extract_next}
+    made |= {"extract": extract, "extract_next": extract_next}
+    return made
