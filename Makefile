@@ -1,4 +1,4 @@
-# Thin calls of `drm-prep` and `drm`. `make help` lists the targets and their variables.
+# Thin calls of `drm-prep` and `drm`, which hold the defaults. drm_tf/usage.py lists the variables.
 
 SHELL := bash
 PYTHON ?= python3
@@ -11,41 +11,32 @@ HAS_GPU := $(shell nvidia-smi -L 2>/dev/null | grep GPU)
 # The stamp differs, so that an install made without a card gains CUDA once there is one.
 INSTALLED := $(VENV)/.installed$(if $(HAS_GPU),-gpu)
 
-# Users' values reach the shell through the environment, so no character in them is special.
-# `value` keeps make from expanding them too.
-VALUES := DATASET SOURCE MASKS LISTS RECORDS RUN FOLD SEED SEEDS PRESET GIN GIN_FILE DEVICE \
-          CACHE FROM ROWS EXPORT VIDEO OUT
-$(foreach name,$(VALUES),$(eval export DRM_$(name) := $$(value $(name))))
-unexport $(VALUES)
-# A shell leaves ~ alone after NAME= in an argument.
-expand_home = $(if $(filter ~/%,$(firstword $(DRM_$1))),"$$HOME/$${DRM_$1:2}","$$DRM_$1")
-flag = $(if $(DRM_$2),--$1=$(call expand_home,$2))
-
-dataset = $(if $(DRM_DATASET),"$$DRM_DATASET",$(error Name a data set, as in: make $@ DATASET=pev))
-path = $(if $(DRM_$1),$(call expand_home,$1),$2/$(dataset))
-records = $(call path,RECORDS,data/records)
-run = $(call path,RUN,runs)
-model = $(call path,EXPORT,exports)
-video = $(if $(DRM_VIDEO),$(call expand_home,VIDEO),$(error Name a file, as in: VIDEO=clip.mp4))
-reader = $(if $(filter 1,$(words $(DRM_DATASET))),$(filter pev nus nus_hh jpl ut synthetic,$(DRM_DATASET)))
-source = --dataset=$(or $(reader),custom) --source=$(call path,SOURCE,data/raw) \
-         $(call flag,lists,LISTS)
-training = --records=$(records) --run=$(run) $(call flag,fold,FOLD) $(call flag,preset,PRESET) \
-           $(call flag,gin_file,GIN_FILE) $(call flag,gin_param,GIN) $(call flag,device,DEVICE) \
-           $(call flag,cache,CACHE)
+# Users' values travel through the environment unexpanded, so no character in them is special.
+TYPED := $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(name)))
+$(foreach name,$(filter-out FLAGS PYTHON VENV BIN,$(TYPED)), \
+    $(eval override export $(name) := $$(value $(name))))
+export DRM_TYPED := $(sort $(TYPED))
+export DRM_GOALS := $(MAKECMDGOALS)
+export DRM_TARGET = $@
+WITH_VARIABLES := $(BIN)/python -m drm_tf.cli.make
+DRM := $(WITH_VARIABLES) $(BIN)/drm
+DRM_PREP := $(WITH_VARIABLES) $(BIN)/drm-prep
 
 .DEFAULT_GOAL := help
-.PHONY: help install demo tfrecords mask-frames inspect train tensorboard evaluate tables export \
-        predict watch overlay check-gpu bench lint test test-addons test-wheel
+.PHONY: help ready install demo tfrecords mask-frames inspect train tensorboard evaluate compare \
+        tables export predict watch overlay check-gpu bench lint test test-addons test-wheel
 .SILENT:
 
 help: ## List the targets
 	awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
-	echo "Most need DATASET=pev, nus, nus_hh, jpl, ut, synthetic, or any name for your own clips."
+	echo "Most need DATASET=: a built-in data set such as pev, or any name for your own video."
 	echo "RECORDS=, RUN= and EXPORT= replace data/records/NAME, runs/NAME and exports/NAME."
-	echo "FLAGS= passes further flags: see $(BIN)/drm --help and $(BIN)/drm-prep --help."
+	echo "FLAGS= passes further flags, and FLAGS=--help lists them."
 
-install: $(INSTALLED) ## Install into .venv, with CUDA if there is a GPU (other targets do this too)
+ready: $(INSTALLED)
+	$(WITH_VARIABLES)
+
+install: ready ## Install into .venv, with CUDA if there is a GPU (other targets do this too)
 
 $(INSTALLED): setup.py constraints.txt
 	$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))' || \
@@ -57,60 +48,59 @@ $(INSTALLED): setup.py constraints.txt
 	    -e '.[$(if $(HAS_GPU),gpu$(COMMA))dev]' >&2
 	touch $(VENV)/.installed $@
 
-demo: $(INSTALLED) ## Generate clips, then train, evaluate, export and predict
+demo: ready ## Generate clips, then train, evaluate, export and predict
 	$(BIN)/drm-prep build --dataset synthetic --source data/raw/demo --out data/records/demo
-	$(BIN)/drm train --records data/records/demo --run runs/demo --fold 1 --preset demo \
-	    $(call flag,device,DEVICE)
-	$(BIN)/drm evaluate --run runs/demo
-	$(BIN)/drm export --run runs/demo --out exports/demo
-	echo "Labelling clips of a person whom the model has not seen:"
-	$(BIN)/drm predict --model exports/demo data/raw/demo/*/s05_1.mp4
+	$(DRM) train --dataset demo --fold 1 --preset demo
+	$(BIN)/drm evaluate --dataset demo
+	$(BIN)/drm export --dataset demo
+	$(BIN)/python -m data_prep.demo
 
-tfrecords: $(INSTALLED) ## Write records: [SOURCE=dir|file] [MASKS=dir|builtin] [LISTS=dir]
-	$(BIN)/drm-prep build $(source) $(call flag,masks,MASKS) --out=$(records) $(FLAGS)
+tfrecords: ready ## Write records: [SOURCE=dir|file] [MASKS=dir|builtin] [LISTS=dir] [SEED=0]
+	$(DRM_PREP) build $(FLAGS)
 
-mask-frames: $(INSTALLED) ## Export the frames that need JPPNet's masks: [SOURCE=] [OUT=dir]
-	$(BIN)/drm-prep frames $(source) --out=$(call path,OUT,data/mask-frames) $(FLAGS)
+mask-frames: ready ## Export the frames that need JPPNet's masks: [SOURCE=] [OUT=dir]
+	$(DRM_PREP) frames $(FLAGS)
 
-inspect: $(INSTALLED) ## Check records, and draw a contact sheet
-	$(BIN)/drm-prep inspect $(records) $(FLAGS)
+inspect: ready ## Check records, and draw a contact sheet
+	$(DRM_PREP) inspect $(FLAGS)
 
-train: $(INSTALLED) ## Train or resume: [FOLD=1|final] [PRESET=paper] [SEED=0] [GIN='a.b=1'] [FROM=run]
-	$(BIN)/drm train $(training) $(call flag,seed,SEED) $(call flag,start-from,FROM) $(FLAGS)
+train: ready ## Train or resume: [FOLD=1|final] [PRESET=paper] [SEED=0] [GIN='a.b=1'] [FROM=run] [CACHE=dir]
+	$(DRM) train $(FLAGS)
 
-tensorboard: $(INSTALLED) ## Watch all runs, or one DATASET
-	TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/tensorboard --logdir=$(if $(DRM_DATASET)$(DRM_RUN),$(run),runs) $(FLAGS)
+tensorboard: ready ## Watch all runs, or one DATASET
+	$(DRM) tensorboard $(FLAGS)
 
-evaluate: $(INSTALLED) ## Print the test scores, and write report.html in the run
-	$(BIN)/drm evaluate --run=$(run) $(FLAGS)
+evaluate: ready ## Print a run's test scores and write its report, or score its export: [SOURCE=dir|file]
+	$(DRM) evaluate $(FLAGS)
 
-tables: $(INSTALLED) ## Train the paper's tables: [ROWS=table2,lrcn] [SEEDS=0,1,2] [FOLD=1,2] [PRESET=cpu]
-	$(BIN)/drm tables $(training) $(call flag,rows,ROWS) $(call flag,seeds,SEED) \
-	    $(call flag,seeds,SEEDS) $(FLAGS)
+compare: ready ## Compare runs with the first: RUNS='runs/a runs/b'
+	$(DRM) compare $(FLAGS)
 
-export: $(INSTALLED) ## Write a SavedModel: [FOLD=]
-	$(BIN)/drm export --run=$(run) $(call flag,fold,FOLD) --out=$(model) $(FLAGS)
+tables: ready ## Train the paper's tables: [ROWS=table2,lrcn] [SEEDS=0,1,2] [FOLD=1,2] [PRESET=gpu]
+	$(DRM) tables $(FLAGS)
 
-predict: $(INSTALLED) ## Label a video with the export: VIDEO=file|dir [FLAGS=--timeline]
-	$(BIN)/drm predict --model=$(model) $(FLAGS) -- $(video)
+export: ready ## Write a SavedModel: [FOLD=]
+	$(DRM) export $(FLAGS)
 
-watch: $(INSTALLED) ## Print interactions as they happen: [VIDEO=camera|address|file] [FLAGS=--json]
-	$(BIN)/drm watch --model=$(model) $(FLAGS) $(if $(DRM_VIDEO),-- $(video))
+predict: ready ## Label a video with the export: VIDEO=file|dir [FLAGS=--timeline [OUT=dir]]
+	$(DRM) predict $(FLAGS)
 
-overlay: $(INSTALLED) ## Render what the model sees: VIDEO=file [OUT=overlay.mp4|.webm|.gif]
-	$(BIN)/drm overlay --model=$(model) $(or $(call flag,out,OUT),--out=overlay.mp4) $(FLAGS) \
-	    -- $(video)
+watch: ready ## Print interactions as they happen: [VIDEO=camera|address|file] [FLAGS=--json]
+	$(DRM) watch $(FLAGS)
 
-check-gpu: $(INSTALLED) ## Run one step of each stage, and an export, on a GPU: [DEVICE=cpu]
-	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && device=$${DRM_DEVICE:-gpu} && \
-	$(BIN)/drm-prep build --dataset synthetic --subjects 4 --takes 1 --out $$scratch/records && \
-	$(BIN)/drm train --records $$scratch/records --run $$scratch/run --fold 1 --preset check \
-	    $(call flag,gin_param,GIN) --device="$${device/auto/gpu}" && \
-	$(BIN)/drm export --run $$scratch/run --out $$scratch/export --device="$${device/auto/gpu}" \
-	    >/dev/null && \
-	echo "Every stage and the export ran on the $${device/auto/gpu}."
+overlay: ready ## Render what the model sees: VIDEO=file [OUT=overlay.mp4|.webm|.gif]
+	$(DRM) overlay $(FLAGS)
 
-bench: $(INSTALLED) $(if $(findstring peer,$(FLAGS)),$(PEER)/.installed) ## Measure speed and memory: [FLAGS=--help]
+check-gpu: ready ## Run one step of each stage, and an export, on a GPU: [DEVICE=cpu]
+	here=$$(mktemp -d) && trap 'rm -rf "$$here"' EXIT && \
+	DEVICE=$${DEVICE:-gpu} && export DEVICE=$${DEVICE/auto/gpu} && \
+	$(BIN)/drm-prep build --dataset synthetic --subjects 4 --takes 1 --source $$here/videos \
+	    --out $$here/records && \
+	$(DRM) train --records $$here/records --run $$here/run --fold 1 --preset check && \
+	$(BIN)/drm export --run $$here/run --out $$here/export --device="$$DEVICE" >/dev/null && \
+	echo "Every stage and the export ran on the $$DEVICE."
+
+bench: ready $(if $(findstring peer,$(FLAGS)),$(PEER)/.installed) ## Measure speed and memory: [FLAGS=--help]
 	$(BIN)/python -m tests.benchmarks $(FLAGS)
 
 $(PEER)/.installed: tests/benchmarks/peer/requirements.txt
@@ -120,17 +110,17 @@ $(PEER)/.installed $(ADDONS)/.installed:
 	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $^
 	touch $@
 
-lint: $(INSTALLED) ## Run ruff, mypy and import-linter
+lint: ready ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: $(INSTALLED) ## Run the tests
+test: ready ## Run the tests
 	$(BIN)/pytest --numprocesses=2 --dist=loadgroup $(FLAGS)
 
-test-addons: $(INSTALLED) $(ADDONS)/.installed ## Check correlation and sampler against TensorFlow Addons
+test-addons: ready $(ADDONS)/.installed ## Check correlation and sampler against TensorFlow Addons
 	ADDONS_PYTHON=$(ADDONS)/bin/python $(BIN)/pytest tests/addons
 
-test-wheel: $(INSTALLED) ## Do the whole job from a built wheel, in a fresh environment
+test-wheel: ready ## Do the whole job from a built wheel, in a fresh environment
 	$(BIN)/pytest tests/wheel

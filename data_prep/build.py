@@ -9,7 +9,7 @@ from pathlib import Path
 from natsort import natsorted
 
 from data_prep import folds, leaks
-from data_prep.clips import Clip, Footage, Problem, Request, Source, refuse, some
+from data_prep.clips import Clip, Footage, Problem, Request, Source, refuse
 from data_prep.copied_recordings import check_copies, find_copies
 from data_prep.extraction import Extractor, Summary
 from data_prep.masks import choose_masks
@@ -23,6 +23,7 @@ from drm_tf.data.description import FILE_NAME, FORMAT_VERSION, ClipEntry, Descri
 from drm_tf.data.recordings import Recording
 from drm_tf.data.sampling import Sampling
 from drm_tf.errors import UserError
+from drm_tf.wording import some
 
 UNFINISHED = ".unfinished"
 VIEW_LENGTH_TOLERANCE = 0.1

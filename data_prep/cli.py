@@ -7,46 +7,46 @@ import json
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import fields
-from fractions import Fraction
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drm_tf.cli import entry
+from drm_tf import usage
+from drm_tf.cli import entry, places
+from drm_tf.cli.source_flags import add_annotation_flags, add_label_flags
+from drm_tf.errors import UserError
 
 if TYPE_CHECKING:
     from data_prep.clips import Request
     from drm_tf.data.sampling import Sampling
 
-DATASETS = ("pev", "nus", "nus_hh", "jpl", "ut", "custom", "synthetic")
 BUILTIN = "builtin"
 CONTACT_SHEET = "contact-sheet.png"
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="drm-prep", description="Prepare video for training.")
+    parser = entry.Parser(prog="drm-prep", description="Prepare video for training.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     build = commands.add_parser("build", help="write TFRecords of frames and masks")
-    _add_source_flags(build)
+    _add_source_flags(build, places.RECORDS)
     build.add_argument("--segmenter", type=Path, metavar="FILE", help="the built-in model, offline")
     build.set_defaults(command=_build)
 
     frames = commands.add_parser("frames", help="export the frames that need JPPNet's masks")
-    _add_source_flags(frames)
+    _add_source_flags(frames, places.MASK_FRAMES)
     frames.set_defaults(command=_frames)
 
     labels = commands.add_parser("labels", help="print an annotation file's spans as a CSV")
     labels.add_argument(
         "source", type=Path, metavar="FILE", help="from ELAN, BORIS, VIA or Label Studio"
     )
-    _add_annotation_flags(labels)
+    add_annotation_flags(labels)
     labels.set_defaults(command=_labels)
 
     inspect = commands.add_parser("inspect", help="check records and write a contact sheet")
-    inspect.add_argument("records", type=Path, help="a folder that `build` wrote")
+    inspect.add_argument("records", type=Path, nargs="?", help=f"default: {places.RECORDS}/NAME")
+    places.add_places(inspect)
     inspect.add_argument("--json", action="store_true", help="print every clip and fold as JSON")
     inspect.add_argument(
         "--sheet", type=Path, metavar="PNG", help=f"default: {CONTACT_SHEET} with the records"
@@ -55,25 +55,27 @@ def main(argv: Sequence[str] | None = None) -> None:
     entry.run(parser, argv)
 
 
-def _add_source_flags(parser: argparse.ArgumentParser) -> None:
+def _add_source_flags(parser: argparse.ArgumentParser, out: Path) -> None:
     add = parser.add_argument
-    add("--dataset", required=True, choices=DATASETS, help="`custom` is your own clips")
-    add("--source", type=Path, metavar="PATH", help="class folders, a list, or annotation files")
-    add("--out", type=Path, metavar="DIR", required=True, help="the folder to write")
     add(
-        "--columns",
-        action="append",
-        default=[],
-        metavar="ROLE=NAME,...",
-        help="what a list's columns hold, as in label=verb",
+        "--dataset",
+        required=True,
+        metavar="NAME",
+        help="a data set of docs/datasets.md, such as pev, or any other name for your own video",
     )
+    add(
+        "--source",
+        type=Path,
+        metavar="PATH",
+        help=f"class folders, a list, or annotation files (default: {places.SOURCES}/NAME)",
+    )
+    add("--out", type=Path, metavar="DIR", help=f"the folder to write (default: {out}/NAME)")
     add("--masks", metavar=f"DIR|{BUILTIN}", help="label maps from JPPNet or SCHP")
     add("--lists", type=Path, metavar="DIR", help="the authors' labels and splits")
     add("--samplings", type=_whole(1, 64), default=4, metavar="K", help="of 20 frames (default 4)")
     add("--max-step", type=_whole(1), metavar="N", help="cap the gap between sampled frames")
     add("--folds", type=_whole(2, 1000), metavar="N", help="how many folds to draw")
     add("--seed", type=_whole(0), default=0, help="for folds and generated clips (default 0)")
-    add("--skip-bad", action="store_true", help="leave out, and list, clips with problems")
     add(
         "--distinct",
         nargs=2,
@@ -82,34 +84,11 @@ def _add_source_flags(parser: argparse.ArgumentParser) -> None:
         metavar="ID",
         help="two clips or recordings that look like copies, and are not (can be repeated)",
     )
-    add(
-        "--background",
-        action=argparse.BooleanOptionalAction,
-        help="every interaction is labelled, so store whole recordings with the rest as background "
-        "(by default, annotation files get that between their first and last annotations)",
-    )
-    add("--background-class", metavar="NAME", help="your own label for no interaction, as `idle`")
-    _add_annotation_flags(parser)
     add("--second-view", action="store_true", help="store the other person's view too")
     add("--subjects", type=_whole(2), metavar="N", help="synthetic: how many people")
     add("--takes", type=_whole(1), metavar="N", help="synthetic: clips a class for each person")
-
-
-def _add_annotation_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("annotation files (names can hold * and ?)").add_argument
-    repeated = partial(add, action="append", default=[], metavar="NAME")
-    repeated("--tier", help="an ELAN tier, BORIS subject, VIA attribute or Label Studio control")
-    repeated("--label", help="keep only the labels that are named")
-    repeated("--coding", help="the observation, annotator or file to use where a video has several")
-    add("--video", metavar="FILE", help="the video, where a file links none or several")
-    add("--frame-rate", type=_rate, metavar="R", help="Label Studio's frameRate, often 24")
-
-
-def _rate(text: str) -> float:
-    with suppress(ValueError, ZeroDivisionError):
-        if 0.01 <= (rate := Fraction(text.replace(",", "."))) <= 10_000:
-            return float(rate)
-    raise argparse.ArgumentTypeError(f"{text} is not a rate such as 24, 29.97 or 30000/1001")
+    add_label_flags(parser)
+    parser.set_defaults(for_training=True)
 
 
 def _whole(lowest: int, highest: int = 2**31) -> Callable[[str], int]:
@@ -121,12 +100,18 @@ def _whole(lowest: int, highest: int = 2**31) -> Callable[[str], int]:
     return whole_number
 
 
-def _read_source_flags(flags: argparse.Namespace) -> tuple["Request", Path, "Sampling"]:
+def _read_source_flags(flags: argparse.Namespace, out: Path) -> tuple["Request", Path, "Sampling"]:
     from data_prep.clips import Request
+    from data_prep.sources import READERS
     from drm_tf.data.sampling import Sampling
 
     values = {field.name: getattr(flags, field.name) for field in fields(Request)}
+    values["dataset"] = flags.dataset if flags.dataset in READERS else "custom"
     values["masks"] = Path(flags.masks) if flags.masks and flags.masks != BUILTIN else None
+    # Given only a folder to write, the command keeps generated videos inside it.
+    if not (flags.dataset == "synthetic" and flags.out and not usage.target()):
+        values["source"] = places.place(flags, "source", places.SOURCES)
+    flags.out = places.place(flags, "out", out)
     return Request(**values), flags.out, Sampling(flags.samplings, flags.max_step)
 
 
@@ -136,7 +121,7 @@ def _build(flags: argparse.Namespace) -> None:
     from data_prep.inspection import summary
 
     description = build(
-        *_read_source_flags(flags),
+        *_read_source_flags(flags, places.RECORDS),
         builtin_masks=flags.masks == BUILTIN,
         segmenter=flags.segmenter,
         skip_bad=flags.skip_bad,
@@ -149,7 +134,9 @@ def _frames(flags: argparse.Namespace) -> None:
     entry.start_tensorflow()
     from data_prep.mask_frames import IMAGES, LIST, export_frames
 
-    count, skipped = export_frames(*_read_source_flags(flags), skip_bad=flags.skip_bad)
+    count, skipped = export_frames(
+        *_read_source_flags(flags, places.MASK_FRAMES), skip_bad=flags.skip_bad
+    )
     for problem in skipped:
         print(f"Skipped {problem}")
     folder = flags.out.absolute()
@@ -158,7 +145,8 @@ def _frames(flags: argparse.Namespace) -> None:
         f"  DATA_DIRECTORY = {str(folder)!r}\n"
         f"  DATA_LIST_PATH = {str(folder / LIST)!r}\n"
         f"  NUM_STEPS = {count}\n"
-        "Then name its output folder with MASKS=. docs/datasets.md has the steps, and SCHP's."
+        f"Then name its output folder with {usage.option('--masks')}. docs/datasets.md has the "
+        "steps, and SCHP's."
     )
 
 
@@ -174,6 +162,11 @@ def _labels(flags: argparse.Namespace) -> None:
 
 
 def _inspect(flags: argparse.Namespace) -> None:
+    if not (flags.records or flags.dataset):
+        raise UserError(
+            f"Name the records, or a data set as in {usage.option('--dataset', 'pev')}."
+        )
+    flags.records = places.place(flags, "records", places.RECORDS)
     entry.start_tensorflow()
     from data_prep.inspection import class_counts, findings, summary
     from data_prep.preview import write_contact_sheet

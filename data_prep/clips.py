@@ -9,10 +9,10 @@ from pathlib import Path
 from drm_tf.data.description import Fold
 from drm_tf.data.recordings import Recording
 from drm_tf.data.video import Moments, Span
-from drm_tf.errors import UserError
+from drm_tf.errors import UserError, problems_found
+from drm_tf.usage import option
 
 MAX_CLIPS = 100_000
-MAX_NAMED = 8
 # Where the paper's authors keep a benchmark's masks.
 AUTHORS_FOLDER = "parsing"
 # The fields of a request that only annotation files take.
@@ -27,7 +27,7 @@ GOPRO_CHAPTER = re.compile(
 
 @dataclass(frozen=True)
 class Request:
-    """Which data set to read, and how. The fields are the flags of `drm-prep build`."""
+    """Which data set to read, and how. But for the last, the fields are `drm-prep`'s flags."""
 
     dataset: str
     source: Path | None = None
@@ -46,11 +46,12 @@ class Request:
     folds: int | None = None
     subjects: int | None = None
     takes: int | None = None
+    for_training: bool = True
 
     @property
     def root(self) -> Path:
         if self.source is None:
-            raise UserError(f"Say where the {self.dataset} clips are, with SOURCE= or --source.")
+            raise UserError(f"Say where the {self.dataset} clips are, with {option('--source')}.")
         return self.source
 
 
@@ -187,17 +188,7 @@ def whole_recordings(names: Iterable[str]) -> dict[str, str]:
 def refuse(problems: Sequence[Problem]) -> None:
     """Stops with every problem at once, if there are any."""
     if problems:
-        listing = "".join(f"\n  {problem}" for problem in problems)
-        raise UserError(
-            f"Found {len(problems)} problem(s):{listing}\n"
-            "Put them right and rerun, or leave them out with --skip-bad (FLAGS=--skip-bad)."
-        )
-
-
-def some(names: Sequence[str], separator: str = ", ") -> str:
-    """The first few names, and how many more there are."""
-    rest = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
-    return separator.join(names[:MAX_NAMED]) + rest
+        raise problems_found(list(map(str, problems)))
 
 
 def duration(seconds: float) -> str:

@@ -1,24 +1,23 @@
 """Finding recordings that are copies of each other, whole or in part, from their pieces."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
 
-from data_prep.clips import Footage, some
+from data_prep.clips import Footage
 from data_prep.extraction import Summary
 from data_prep.pieces import Piece
 from drm_tf.data import footage
 from drm_tf.data.description import Fold
 from drm_tf.errors import UserError
+from drm_tf.usage import plain_flag
+from drm_tf.wording import some
 
 # One pair of pieces can match by chance, and a title sequence opens unrelated recordings. So at
 # one shift in time, copies match in this share of the pieces that meet, or else in this many.
 MIN_SHARE, PLENTY = 0.3, 8
-# An encoder made still scenes flicker by up to 0.014, and alike in different recordings.
-MIN_CHANGE = 0.02
 
 
 def find_copies(
@@ -72,13 +71,13 @@ def check_copies(
         ]
         if parted:
             listing = "".join(
-                f"\n  {one} and {other} ({shlex.join(['--distinct', one, other])})"
+                f"\n  {one} and {other} ({plain_flag('--distinct', one, other)})"
                 for one, other in parted
             )
             raise UserError(
                 f"These recordings share footage, yet your split parts them:{listing}\n"
                 "Give each pair the same fold or split, or remove one. If a pair is really "
-                "different footage, add the flag beside it to FLAGS."
+                "different footage, add the flag beside it."
             )
     listed = some([f"{one} and {other}" for one, other in pairs], "; ")
     note = f"{len(pairs)} pair(s) of recordings share footage, and stay on one side: {listed}."
@@ -92,7 +91,7 @@ def _alike(
     moving = [
         (name, view)
         for name, view in views
-        if footage.change_in(summaries[view].fingerprint) > MIN_CHANGE
+        if footage.change_in(summaries[view].fingerprint) > footage.MIN_CHANGE
     ]
     starts = defaultdict(list)
     for name, view in moving:

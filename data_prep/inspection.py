@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from data_prep.clips import duration, some
+from data_prep.clips import duration
 from drm_tf.data.description import FINAL, ClipEntry, Description
 from drm_tf.data.recordings import PIECE_STEPS, labels_at
 from drm_tf.data.sampling import FRAMES, Sampling
+from drm_tf.wording import some
 
 # A head turn or a gesture is over in about this time, so frames further apart barely match.
 MAX_GAP_SECONDS = 0.5

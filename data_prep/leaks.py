@@ -1,15 +1,16 @@
 """Keeping a test score honest: finding clips that share footage, and splits that part them."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from data_prep.clips import Clip, Footage, Problem, some
+from data_prep.clips import Clip, Footage, Problem
 from data_prep.extraction import Summary
 from drm_tf.data import footage
 from drm_tf.data.description import Fold
 from drm_tf.errors import UserError
+from drm_tf.usage import plain_flag
+from drm_tf.wording import some
 
 MAX_LISTED = 20
 
@@ -117,13 +118,13 @@ def shares_groups(clips: Sequence[Clip], folds: Sequence[Fold]) -> bool:
 def _refusal(leaks: Sequence[Twins]) -> str:
     lines = ["These clips share frames, yet your split puts them on different sides:"]
     for twins in leaks[:MAX_LISTED]:
-        overrule = shlex.join(["--distinct", twins.one.id, twins.other.id])
+        overrule = plain_flag("--distinct", twins.one.id, twins.other.id)
         lines.append(f"  {twins} " + ("overlap" if twins.overlap else f"look alike ({overrule})"))
     if len(leaks) > MAX_LISTED:
         lines.append(f"  and {len(leaks) - MAX_LISTED} more pair(s)")
     lines.append("Give each pair the same fold or split, or change its times, or remove one.")
     if not all(twins.overlap for twins in leaks):
-        lines.append("If a pair is really different footage, add the flag beside it to FLAGS.")
+        lines.append("If a pair is really different footage, add the flag beside it.")
     return "\n".join(lines)
 
 

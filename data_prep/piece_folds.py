@@ -9,10 +9,11 @@ from itertools import chain, groupby
 import numpy as np
 
 from data_prep import folds
-from data_prep.clips import Clip, LabelledVideo, Plan, Request, some
+from data_prep.clips import Clip, LabelledVideo, Plan, Request
 from data_prep.pieces import Piece
 from drm_tf.data.description import Fold
 from drm_tf.errors import UserError
+from drm_tf.wording import some
 
 # In pieces. Moments this close to each other look alike, and often belong to one action.
 MARGIN = 2

@@ -17,6 +17,7 @@ from gin import config_parser
 from drm_tf.data.sampling import FRAMES
 from drm_tf.errors import UserError
 from drm_tf.settings import BASELINE_HEADS, BLOCK_INPUTS, Settings
+from drm_tf.usage import option
 
 GIN_FOLDER = Path(__file__).parent / "gin_files"
 BASE_FILE = GIN_FOLDER / "base.gin"
@@ -26,8 +27,8 @@ INCLUDED_DEFAULTS = "include"
 ONLY_MODERN_READS = re.compile(r"head\.paths")
 MODERN_READS = re.compile(
     r"input\.(height|width)|augmentation\.flip|backbone\.(architecture|weights)"
-    r"|attention\.(width|l2)|head\.(?!pool_with_reference).*|classification\..*"
-    r"|segmentation\.weight|training\.(stages|xla|final_model)|schedule\..*"
+    r"|attention\.(width|l2)|head\.(?!pool_with_reference).*|classification\.balance_classes"
+    r"|training\.(stages|xla|final_model)|schedule\..*"
     r"|(attention|interaction)_stage\.(?!trains|losses|metric|frames).*"
 )
 
@@ -70,7 +71,7 @@ class Recipe:
         if self.preset and self.preset != (preset or _nearest_preset(stored, own)):
             return self.settings()
         values = self._values()
-        return self._checked(_bindings(stored) | {name: values[name] for name in own})
+        return self._checked(bindings_of(stored) | {name: values[name] for name in own})
 
     @property
     def chooses_model(self) -> bool:
@@ -106,7 +107,7 @@ class Recipe:
                 model, other = ("The modern", PAPER) if modern else ("The paper's", MODERN)
                 raise UserError(
                     f"{model} model doesn't read {', '.join(changed)}. Leave that out, or train "
-                    f"the model that does, with PRESET={other} (--preset {other})."
+                    f"the model that does, with {option('--preset', other)}."
                 )
         return _to_settings(values)
 
@@ -131,12 +132,12 @@ def presets() -> dict[str, Path]:
 
 def to_gin(settings: Settings) -> str:
     """The operative config: a gin file that gives exactly these settings."""
-    return "".join(f"{name} = {value!r}\n" for name, value in _bindings(settings).items())
+    return "".join(f"{name} = {value!r}\n" for name, value in bindings_of(settings).items())
 
 
 def differences(before: Settings, after: Settings) -> list[str]:
     """What would change the result. How a batch is computed changes only its rounding."""
-    old, new = _bindings(before), _bindings(after)
+    old, new = bindings_of(before), bindings_of(after)
     return [
         f"{name} was {old[name]!r}, is {new[name]!r}"
         for name in old
@@ -144,7 +145,7 @@ def differences(before: Settings, after: Settings) -> list[str]:
     ]
 
 
-def _bindings(settings: Settings) -> dict[str, Any]:
+def bindings_of(settings: Settings) -> dict[str, Any]:
     return {
         f"{section}.{name}": value
         for section, values in dataclasses.asdict(settings).items()
@@ -156,9 +157,9 @@ def _nearest_preset(stored: Settings, changed: Collection[str]) -> str:
     """The preset that today gives the settings most like these, apart from those `changed`."""
 
     def distance(preset: str) -> int:
-        values = _bindings(load_settings(preset))
+        values = bindings_of(load_settings(preset))
         return sum(
-            values[name] != old for name, old in _bindings(stored).items() if name not in changed
+            values[name] != old for name, old in bindings_of(stored).items() if name not in changed
         )
 
     return min(presets(), key=distance)
@@ -233,10 +234,9 @@ def _refuse_idle_bindings(config: str) -> None:
 
 def _check(settings: Settings) -> None:
     """Refuses combinations that are each valid alone."""
-    interactive, baseline = (
-        settings.head.kind == "interactive",
-        settings.head.kind in BASELINE_HEADS,
-    )
+    interactive = settings.head.kind == "interactive"
+    baseline = settings.head.kind in BASELINE_HEADS
+    paper, modern = option("--preset", PAPER), option("--preset", MODERN)
     if unknown := {name for block in settings.head.blocks for name in block} - BLOCK_INPUTS.keys():
         raise UserError(
             f"head.blocks names {unknown.pop()!r}. Choose from {', '.join(BLOCK_INPUTS)}."
@@ -250,12 +250,12 @@ def _check(settings: Settings) -> None:
     if settings.head.pool_with_reference and settings.head.views > 1:
         raise UserError("head.pool_with_reference can't serve a second view, which has no masks.")
     if settings.head.mixed and settings.head.views > 1:
-        raise UserError(f"The modern model reads one view. Use PRESET={PAPER} for two.")
+        raise UserError(f"The modern model reads one view. For two, use {paper}.")
     if settings.motion.solved != settings.head.mixed:
-        raise UserError(f"motion.solved and head.kind = 'mixed' go together: use PRESET={MODERN}.")
+        raise UserError(f"motion.solved and head.kind = 'mixed' go together: use {modern}.")
     if settings.head.mixed and not set(settings.stages) <= {"attention", "interaction"}:
         raise UserError(
-            f"The modern model has only the attention and interaction stages. Use PRESET={PAPER}."
+            f"The modern model has only the attention and interaction stages. Use {paper}."
         )
     if not any("head" in stage.trains for stage in settings.stages.values()):
         raise UserError("No stage in training.stages trains the head. Add 'interaction'.")

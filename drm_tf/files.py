@@ -13,6 +13,7 @@ import filelock
 import msgspec
 
 from drm_tf.errors import UserError
+from drm_tf.usage import option
 
 T = TypeVar("T")
 
@@ -139,7 +140,8 @@ def _damaged(path: Path, error: Exception) -> UserError:
 
 
 def _in_use(folder: Path, kind: str) -> str:
-    advice = f"Wait for it, or choose another folder ({'RUN=' if kind == 'run' else '--out'})."
+    flag = {"run": "--run", "videos": "--source"}.get(kind, "--out")
+    advice = f"Wait for it, or choose another folder ({option(flag)})."
     # On a disk without locks, filelock leaves a file that names its process and its machine.
     # Only that machine can tell when the process has died.
     with suppress(OSError, ValueError):

@@ -189,6 +189,7 @@ class TrainingSettings:
     xla: bool | None
     pooled_versions: Annotated[int, Meta(ge=0)] = 0
     final_model: bool = False
+    weigh_lone_losses: bool = True
 
 
 @dataclass(frozen=True)
@@ -215,6 +216,13 @@ class Settings:
     @property
     def stages(self) -> dict[str, Stage]:
         return {name: getattr(self, f"{name}_stage") for name in self.training.stages}
+
+    def loss_weights(self, stage: Stage) -> dict[str, float]:
+        """Eq. 17's. A term that is alone has nothing to be weighed against, so it is on or off."""
+        weights: dict[str, float] = {name: getattr(self, name).weight for name in stage.losses}
+        if len(weights) > 1 or self.training.weigh_lone_losses:
+            return weights
+        return {name: float(weight > 0) for name, weight in weights.items()}
 
     @property
     def freezes_backbone(self) -> bool:

@@ -8,7 +8,7 @@ from drm_tf.cli.entry import ENVIRONMENT
 
 os.environ.update(ENVIRONMENT)
 # Otherwise `make test FLAGS=-q` would hand its flags to the `make` that some tests call.
-for name in ("MAKEFLAGS", "FLAGS"):
+for name in ("MAKEFLAGS", "FLAGS", "DRM_TARGET"):
     os.environ.pop(name, None)
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")

@@ -24,7 +24,7 @@ def test_help_does_not_import_tensorflow():
         (["--preset", "tpu"], "no preset 'tpu'"),
         (["--gin_param", "head.unit=3"], "unit"),
         (["--gin_file", "absent.gin"], "absent.gin"),
-        ([], "no records in nowhere.*make tfrecords"),
+        ([], "no records in nowhere.*drm-prep build"),
     ],
 )
 def test_a_mistake_exits_with_its_cause(flags, message, tmp_path):
@@ -41,16 +41,6 @@ def test_a_full_disk_is_explained():
     parser.set_defaults(command=fill)
     with pytest.raises(SystemExit, match="disk is full"):
         entry.run(parser, [])
-
-
-def test_make_hands_users_text_to_the_command_as_it_is(tmp_path):
-    (tmp_path / "drm").write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
-    (tmp_path / "drm").chmod(0o755)
-    video = f'-it\'s a "clip" $(shell touch {tmp_path}/ran) `id`; #1.mp4'
-    command = ["make", "-s", f"BIN={tmp_path}", "predict", "DATASET=my set", f"VIDEO={video}"]
-    received = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
-    assert received == ["predict", "--model=exports/my set", "--", video]
-    assert not (tmp_path / "ran").exists()
 
 
 def test_the_docs_example_of_the_cell_in_another_model_runs(tmp_path, monkeypatch):

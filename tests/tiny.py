@@ -8,9 +8,9 @@ from drm_tf.config import Recipe
 from drm_tf.data import excerpts
 from drm_tf.models.building import build_model
 from drm_tf.training.devices import Devices
-from drm_tf.training.job import Job, Workspace
+from drm_tf.training.initial import initial_model
+from drm_tf.training.job import Training, Workspace
 from drm_tf.training.starting import fit_to
-from drm_tf.training.train import initial_model
 
 ROOT = Path(__file__).parents[1]
 TINY_GIN = ROOT / "tests" / "tiny.gin"
@@ -39,8 +39,8 @@ def tiny_model(*bindings, variant=None):
 
 def tiny_job(space, *bindings, variant=None, fold="1"):
     settings = fit_to(space, tiny_settings(*bindings, variant=variant))
-    model = set_in_motion(initial_model(space, settings, fold, 0))
-    return Job(space, settings, model, fold, 0, "job")
+    training = Training(space, settings, fold, 0, "job")
+    return training.begin(set_in_motion(initial_model(training)))
 
 
 def set_in_motion(model):

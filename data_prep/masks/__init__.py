@@ -11,6 +11,7 @@ from data_prep.masks.builtin import BuiltinMasks
 from data_prep.masks.imported import ImportedMasks
 from drm_tf.data.video import Picture
 from drm_tf.errors import UserError
+from drm_tf.usage import command, option
 
 # The paper's results on these rest on JPPNet, so other masks must be asked for.
 PAPER_DATASETS = ("pev", "nus", "nus_hh", "jpl")
@@ -39,7 +40,9 @@ class TrueMasks:
 
 def choose_masks(request: Request, builtin: bool, segmenter: Path | None) -> Masks:
     if request.masks and segmenter:
-        raise UserError("--segmenter makes masks and --masks imports them. Give only one.")
+        raise UserError(
+            f"--segmenter makes masks and {option('--masks')} imports them. Give only one."
+        )
     if request.masks:
         return ImportedMasks(request.masks)
     if builtin or segmenter:
@@ -52,6 +55,7 @@ def choose_masks(request: Request, builtin: bool, segmenter: Path | None) -> Mas
         return ImportedMasks(request.root / AUTHORS_FOLDER)
     raise UserError(
         f"The paper trains on JPPNet's masks, and there is no {request.root / AUTHORS_FOLDER}. "
-        "Make them from the output of `make mask-frames` and pass MASKS=folder (see "
-        "docs/datasets.md), or depart from the paper with MASKS=builtin."
+        f"Make them from the output of {command('mask-frames')} and pass "
+        f"{option('--masks', 'folder')} (see docs/datasets.md), or depart from the paper with "
+        f"{option('--masks', 'builtin')}."
     )

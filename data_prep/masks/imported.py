@@ -14,6 +14,7 @@ from drm_tf.data.storage import to_stored_size
 from drm_tf.data.video import Picture, VideoError
 from drm_tf.data.video.folders import read_picture
 from drm_tf.errors import UserError
+from drm_tf.usage import command, option
 
 EXPORTED_STEM = re.compile(r"\w*-[0-9a-f]{10}-\d{6,}")
 
@@ -29,7 +30,9 @@ class ImportedMasks:
 
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():
-            raise UserError(f"There is no folder {folder}. MASKS= takes a folder, or `builtin`.")
+            raise UserError(
+                f"There is no folder {folder}. {option('--masks')} takes a folder, or `builtin`."
+            )
         self._folder = folder
         self.description = f"label maps imported from the folder {folder.resolve().name!r}"
         self.key = stamp(folder)
@@ -41,8 +44,8 @@ class ImportedMasks:
             raise VideoError(
                 view.path,
                 f"{len(missing)} of its {len(pictures)} masks are missing, such as "
-                f"{' or '.join(_names(view, missing[0]))}. Run `make mask-frames` with the same "
-                "flags, and parse all its frames.",
+                f"{' or '.join(_names(view, missing[0]))}. Run {command('mask-frames')} with "
+                "the same flags, and parse all its frames.",
             )
         return [
             self._read(path, view, picture)

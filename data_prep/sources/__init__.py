@@ -7,35 +7,35 @@ from pathlib import Path
 from data_prep.clips import ANNOTATION_OPTIONS, Request, Source
 from data_prep.sources import benchmarks, custom, synthetic
 from drm_tf.errors import UserError
+from drm_tf.usage import option
 
-READERS: dict[str, Callable[[Request], Source]] = {
-    "pev": benchmarks.read_pev,
-    "nus": benchmarks.read_nus,
-    "nus_hh": benchmarks.read_nus,
-    "jpl": benchmarks.read_jpl,
-    "ut": benchmarks.read_ut,
-    "custom": custom.read_custom,
-    "synthetic": synthetic.read_synthetic,
-}
-APPLIES_TO = {
-    "lists": ("pev", "nus", "nus_hh", "jpl"),
-    "second_view": ("pev", "synthetic", "custom"),
-    "background": ("custom",),
-    **dict.fromkeys(("background_class", "columns", *ANNOTATION_OPTIONS), ("custom",)),
-    "folds": ("nus", "nus_hh", "jpl", "custom", "synthetic"),
-    "subjects": ("synthetic",),
-    "takes": ("synthetic",),
+# The fields of a request that only some readers take.
+OWN_OPTIONS = ("background", "background_class", "columns", *ANNOTATION_OPTIONS)
+OPTIONS = ("lists", "folds", "second_view", "subjects", "takes", *OWN_OPTIONS)
+# Each data set's reader, and which of those it takes.
+READERS: dict[str, tuple[Callable[[Request], Source], tuple[str, ...]]] = {
+    "pev": (benchmarks.read_pev, ("lists", "second_view")),
+    "nus": (benchmarks.read_nus, ("lists", "folds")),
+    "nus_hh": (benchmarks.read_nus, ("lists", "folds")),
+    "jpl": (benchmarks.read_jpl, ("lists", "folds")),
+    "ut": (benchmarks.read_ut, ()),
+    "custom": (custom.read_custom, ("folds", "second_view", *OWN_OPTIONS)),
+    "synthetic": (synthetic.read_synthetic, ("folds", "second_view", "subjects", "takes")),
 }
 
 
 def read_source(request: Request, out: Path) -> Source:
     """Lists a data set's clips. Generated videos go inside `out` unless a source is named."""
-    for option, datasets in APPLIES_TO.items():
-        if getattr(request, option) and request.dataset not in datasets:
-            flag = option.replace("_", "-")
-            raise UserError(f"--{flag} is for {', '.join(datasets)}, not for {request.dataset}.")
+    read, takes = READERS[request.dataset]
+    for name in OPTIONS:
+        if getattr(request, name) and name not in takes:
+            others = ", ".join(dataset for dataset, (_, own) in READERS.items() if name in own)
+            flag = option(f"--{name.replace('_', '-')}")
+            raise UserError(f"{flag} is for {others}, not for {request.dataset}.")
     if request.dataset == "synthetic":
         request = replace(request, source=request.source or out / "videos")
     elif not request.root.exists():
-        raise UserError(f"There is no {request.root}. Say where the clips are, with SOURCE=.")
-    return READERS[request.dataset](request)
+        raise UserError(
+            f"There is no {request.root}. Say where the clips are, with {option('--source')}."
+        )
+    return read(request)

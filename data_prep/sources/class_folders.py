@@ -27,6 +27,12 @@ def read_class_folders(request: Request) -> Source:
     folders = {path: [tidy(folder) for folder in path.split("/")[:-1]] for path in paths}
     level = _split_level(list(folders.values()))
     class_folders = _class_folders(root, masks, under_split=level == 0)
+    count = len({bare_label(folder.name) for folder in class_folders})
+    if count < (2 if request.for_training else 1):
+        raise UserError(
+            f"{root} has {count} class folder(s), and training needs two or more. {LAYOUT} "
+            "To use a CSV, name the file itself."
+        )
 
     sides = {}
     if level is not None:
@@ -81,9 +87,4 @@ def _class_folders(root: Path, masks: Collection[Path], under_split: bool) -> li
         found = [folder for side in sides for folder in subfolders(side, masks)]
     elif len(found) > 1 and all(side_named(folder.name) for folder in found):
         raise UserError(f"The folders in {root} are a split, with no classes in them. {LAYOUT}")
-    if (count := len({bare_label(folder.name) for folder in found})) < 2:
-        raise UserError(
-            f"{root} has {count} class folder(s), and needs two or more. {LAYOUT} "
-            "To use a CSV, name the file itself."
-        )
     return found

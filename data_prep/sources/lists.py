@@ -8,10 +8,12 @@ from data_prep.clips import Request, check_count
 from drm_tf.data.description import Fold
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError
+from drm_tf.usage import option
 
 HOW_TO_GET = (
     "Clone https://github.com/lihaoxin05/egocentric-interaction, and copy its "
-    "`human-human interaction/data` to `lists` under the source, or name that folder with LISTS=."
+    "`human-human interaction/data` to `lists` under the source, or name that folder with "
+    f"{option('--lists')}."
 )
 LINE = re.compile(r"(?P<id>\S+)(?:\s+(?P<start>\d+)\s+(?P<end>\d+))?\s+(?P<label>\d+)")
 

@@ -11,13 +11,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from data_prep.clips import Clip, LabelledVideo, Problem, Request, Source, duration, some
+from data_prep.clips import Clip, LabelledVideo, Problem, Request, Source, duration
 from data_prep.sources.spelling import bare_label, tidy
 from drm_tf.data.recordings import LabelledSpan, Recording
 from drm_tf.data.video import Span, Video, VideoError, open_recording
 from drm_tf.data.video.frames import TIME_ROUNDING
 from drm_tf.data.video.spans import CORES, MAX_OVERRUN_SECONDS
 from drm_tf.errors import UserError
+from drm_tf.wording import some
 
 BACKGROUND = "background"
 

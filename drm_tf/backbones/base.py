@@ -14,6 +14,7 @@ from keras import ops
 
 from drm_tf.errors import UserError
 from drm_tf.layers.maps import Tensor
+from drm_tf.usage import option
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], "float32") * 255
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], "float32") * 255
@@ -58,10 +59,11 @@ class HubModel:
                 huggingface_hub.hf_hub_download(self.name, HUB_FILE, revision=self.revision)
             )
         except Exception as error:  # The hub's errors share no base class.
+            binding = f"backbone.weights='/path/{HUB_FILE}'"
             raise UserError(
                 f"Could not download the pretrained weights ({error}). Fetch {HUB_FILE} from "
                 f"https://huggingface.co/{self.name}, and pass "
-                f"GIN=\"backbone.weights='/path/{HUB_FILE}'\"."
+                f"{option('--gin_param', binding)}."
             ) from error
 
 

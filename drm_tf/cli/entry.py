@@ -4,10 +4,13 @@ import argparse
 import errno
 import io
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Sequence
+from typing import NoReturn
 
+from drm_tf import usage
 from drm_tf.errors import UserError
 
 ENVIRONMENT = {
@@ -21,9 +24,24 @@ ENVIRONMENT = {
 }
 
 
+class Parser(argparse.ArgumentParser):
+    """Under make, its errors name the variables that were typed."""
+
+    def error(self, message: str) -> NoReturn:
+        if not usage.target():
+            super().error(message)
+        message = re.sub(r"^argument (--[\w-]+)[^:]*", lambda flag: usage.option(flag[1]), message)
+        if missing := re.fullmatch(r"the following arguments are required: (\S+?)(,.*)?", message):
+            message = f"`make {usage.target()}` needs {usage.option(missing[1])}"
+        self.exit(2, f"error: {message}\n")
+
+
 def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> None:
     """Parses the flags and calls the `command` that the chosen subparser set as a default."""
-    flags = parser.parse_args(argv)
+    flags, others = parser.parse_known_args(argv)
+    if others and "other_flags" not in flags:
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    flags.other_flags = others
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     # A user's own backbone or head may be in a file here. Last, so that it hides no library.

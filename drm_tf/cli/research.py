@@ -1,12 +1,10 @@
-"""The commands that make and judge models: train, evaluate, export and tables."""
+"""The commands that make models: train, tables and export."""
 
 import argparse
-import errno
-import sys
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from drm_tf.cli import places
 from drm_tf.cli.entry import start_tensorflow
 
 if TYPE_CHECKING:
@@ -26,15 +24,9 @@ def add_commands(commands: Any) -> None:
     )
     parser.set_defaults(command=train)
 
-    parser = commands.add_parser("evaluate", help="print a run's test scores and write its report")
-    parser.add_argument("--run", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--json", action="store_true", help="print the scores as JSON")
-    parser.set_defaults(command=evaluate)
-
     parser = commands.add_parser("export", help="write a checked SavedModel")
-    parser.add_argument("--run", type=Path, required=True, metavar="DIR")
+    places.add_places(parser, run=places.RUNS, out=places.EXPORTS)
     parser.add_argument("--fold", help="default: the final model, else the lowest finished fold")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument(
         "--device", choices=DEVICES, default="cpu", help="where it is checked (default: cpu)"
     )
@@ -56,6 +48,7 @@ def train(flags: argparse.Namespace) -> None:
     from drm_tf.data.description import read_description
     from drm_tf.runs.run import choose_settings
 
+    _fill_in_places(flags)
     # Mistakes are refused before TensorFlow loads.
     recipe = Recipe(flags.preset, flags.gin_file, flags.gin_param)
     recipe.check()
@@ -72,29 +65,13 @@ def train(flags: argparse.Namespace) -> None:
         )
 
 
-def evaluate(flags: argparse.Namespace) -> None:
-    import msgspec
-
-    from drm_tf.evaluation.report import write_report
-    from drm_tf.evaluation.summary import summarize
-    from drm_tf.runs.run import Run
-
-    run = Run(flags.run)
-    summary = summarize(run)
-    print(msgspec.json.format(msgspec.json.encode(summary)).decode() if flags.json else summary)
-    try:
-        report = write_report(run, summary, run.folder)
-    except OSError as error:
-        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
-            raise
-        report = write_report(run, summary, Path(tempfile.mkdtemp(prefix="drm-report-")))
-    print(f"Report: {report}", file=sys.stderr)
-
-
 def export(flags: argparse.Namespace) -> None:
     from drm_tf.runs.run import Run
 
-    run = Run(flags.run)
+    run, out = (
+        Run(places.place(flags, "run", places.RUNS)),
+        places.place(flags, "out", places.EXPORTS),
+    )
     fold = run.choose_fold(flags.fold)
     start_tensorflow()
     from drm_tf.serving.card import read_card
@@ -102,13 +79,14 @@ def export(flags: argparse.Namespace) -> None:
     from drm_tf.training.devices import use_device
 
     use_device(flags.device)
-    folder = export(run, fold, flags.out)
+    folder = export(run, fold, out, places.RECORDS)
     print(f"Exported to {folder}\n{read_card(folder)}")
 
 
 def tables(flags: argparse.Namespace) -> None:
     from drm_tf.experiments.rows import TablesPlan, choose_rows
 
+    _fill_in_places(flags)
     choose_rows(flags.rows)  # A misspelt row is refused before TensorFlow loads.
     plan = TablesPlan(flags.preset, flags.gin_file, flags.gin_param, not flags.no_finetune)
     space = _workspace(flags, flags.preset)
@@ -118,8 +96,7 @@ def tables(flags: argparse.Namespace) -> None:
 
 
 def _add_training_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--records", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--run", type=Path, required=True, metavar="DIR")
+    places.add_places(parser, records=places.RECORDS, run=places.RUNS)
     parser.add_argument(
         "--preset",
         help="modern, paper, gpu, cpu, demo or small (default: modern for your data, else paper)",
@@ -127,7 +104,17 @@ def _add_training_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--gin_file", type=Path, action="append", default=[], metavar="FILE")
     parser.add_argument("--gin_param", action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument("--device", choices=DEVICES, default="auto")
-    parser.add_argument("--cache", type=Path, metavar="DIR", help="default: cache/ in the run")
+    parser.add_argument(
+        "--cache",
+        type=Path,
+        metavar="DIR",
+        help="runs that share one share finished stages too (default: cache/ in the run)",
+    )
+
+
+def _fill_in_places(flags: argparse.Namespace) -> None:
+    flags.records = places.place(flags, "records", places.RECORDS)
+    flags.run = places.place(flags, "run", places.RUNS)
 
 
 def _workspace(flags: argparse.Namespace, preset: str | None) -> "Workspace":
@@ -145,4 +132,6 @@ def _words(text: str) -> list[str]:
 
 
 def _numbers(text: str) -> list[int]:
-    return [int(word) for word in _words(text)]
+    if not all(word.isdecimal() for word in _words(text)) or not _words(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of numbers, such as 0,1,2")
+    return list(dict.fromkeys(map(int, _words(text))))

@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from drm_tf import files
-from drm_tf.cli import entry
+from drm_tf.cli import entry, places
 from drm_tf.errors import UserError
+from drm_tf.usage import option
 
 if TYPE_CHECKING:
     from drm_tf.serving.recognizer import Recognizer
@@ -28,9 +29,7 @@ Result = tuple[dict[str, Any], str]
 
 def add_commands(subparsers: argparse._SubParsersAction) -> None:
     shared = argparse.ArgumentParser(add_help=False)
-    shared.add_argument(
-        "--model", type=Path, required=True, metavar="DIR", help="an export, or one of its versions"
-    )
+    places.add_places(shared, model=places.EXPORTS)
     shared.add_argument(
         "--window",
         type=float,
@@ -100,20 +99,23 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
     )
     parser.add_argument("video", type=Path, metavar="VIDEO", help="a file or a folder of frames")
     parser.add_argument(
-        "--out", type=Path, required=True, metavar="FILE", help="a new .mp4, .webm or .gif file"
+        "--out",
+        type=Path,
+        default=Path("overlay.mp4"),
+        metavar="FILE",
+        help="a new .mp4, .webm or .gif file (default: overlay.mp4)",
     )
     parser.set_defaults(command=overlay)
 
 
 def predict(flags: argparse.Namespace) -> None:
     if flags.timeline:
-        _predict_timelines(flags)
-    elif {flags.window, flags.threshold, flags.out, flags.labels} != {None}:
-        raise UserError(
-            "--window, --threshold, --labels and --out apply to timelines. Add --timeline."
-        )
-    else:
-        _predict_clips(flags)
+        return _predict_timelines(flags)
+    for name in ("window", "threshold", "out", "labels", "label_unfamiliar"):
+        if getattr(flags, name) is not None and getattr(flags, name) is not False:
+            flag = option(f"--{name.replace('_', '-')}")
+            raise UserError(f"{flag} applies to timelines. Add {option('--timeline')}.")
+    return _predict_clips(flags)
 
 
 def watch(flags: argparse.Namespace) -> None:
@@ -123,7 +125,7 @@ def watch(flags: argparse.Namespace) -> None:
 
     stop = threading.Event()
     source = watching.find_source(flags.source, stop)
-    recognizer = _load(flags.model)
+    recognizer = _load(flags)
     _warn_if_no_background(recognizer)
     settings = flags.delay, flags.window, flags.threshold
     new_stream = partial(recognizer.stream, *settings, label_unfamiliar=flags.label_unfamiliar)
@@ -138,7 +140,7 @@ def watch(flags: argparse.Namespace) -> None:
 
 
 def overlay(flags: argparse.Namespace) -> None:
-    recognizer = _load(flags.model)
+    recognizer = _load(flags)
     from drm_tf.serving.overlay import write_overlay
 
     _warn_if_no_background(recognizer)
@@ -148,7 +150,7 @@ def overlay(flags: argparse.Namespace) -> None:
 
 
 def _predict_clips(flags: argparse.Namespace) -> None:
-    recognizer = _load(flags.model)
+    recognizer = _load(flags)
     from drm_tf.cli.inputs import list_videos
 
     def label(video: Path) -> Result:
@@ -162,7 +164,7 @@ def _predict_clips(flags: argparse.Namespace) -> None:
 
 
 def _predict_timelines(flags: argparse.Namespace) -> None:
-    recognizer = _load(flags.model)
+    recognizer = _load(flags)
     from drm_tf.cli.inputs import labels_beside, labels_from, list_videos
     from drm_tf.serving.timeline_files import clock, summarize, write_timeline
 
@@ -252,7 +254,8 @@ def _reporting_loss() -> Iterator[list[str]]:
         yield losses
 
 
-def _load(export: Path) -> "Recognizer":
+def _load(flags: argparse.Namespace) -> "Recognizer":
+    export = places.place(flags, "model", places.EXPORTS)
     entry.start_tensorflow()
     from drm_tf.serving.recognizer import Recognizer
 

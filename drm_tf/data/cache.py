@@ -14,6 +14,7 @@ from drm_tf import files
 from drm_tf.data.excerpts import Version
 from drm_tf.errors import UserError
 from drm_tf.progress import progress_bar
+from drm_tf.usage import option
 
 SPARE_BYTES = 500_000_000
 CHECKSUM_BYTES = 4
@@ -35,6 +36,10 @@ class Cache:
     _sound: set[Path] = field(default_factory=set)
 
     @property
+    def name(self) -> str:
+        return self.folder.name.split("-")[0]
+
+    @property
     def values(self) -> int:
         """How many a file holds."""
         return sum(map(math.prod, self.shapes.values()))
@@ -48,9 +53,7 @@ class Cache:
 
     def fill(self, versions: Sequence[Version], outputs: Iterable[Mapping[str, tf.Tensor]]) -> None:
         self._check_space(len(versions) * self.values * VALUE_BYTES)
-        with progress_bar(
-            f"caching {self.folder.name.split('-')[0]}", len(versions), "clip"
-        ) as bar:
+        with progress_bar(f"caching {self.name}", len(versions), "clip") as bar:
             for version, tensors in zip(versions, outputs, strict=True):
                 content = b"".join(tensors[name].numpy().tobytes() for name in self.shapes)
                 files.write_bytes(self.path(version), content + _checksum(content))
@@ -98,7 +101,7 @@ class Cache:
             raise UserError(
                 f"The cache in {self.folder.parent} needs {(needed + SPARE_BYTES) / 1e9:.1f} GB, "
                 f"and {free / 1e9:.1f} GB are free. Free some space, or put it on another disk "
-                "with CACHE= (--cache)."
+                f"with {option('--cache')}."
             )
 
 

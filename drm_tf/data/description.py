@@ -10,6 +10,7 @@ from drm_tf import files
 from drm_tf.data.recordings import Recording
 from drm_tf.data.sampling import Sampling
 from drm_tf.errors import UserError
+from drm_tf.usage import command
 
 FORMAT_VERSION = 2
 FILE_NAME = "records.json"
@@ -124,8 +125,7 @@ class Description:
 def read_description(folder: Path) -> Description:
     if not (folder / FILE_NAME).is_file():
         raise UserError(
-            f"There are no records in {folder}. Write them with `make tfrecords` or "
-            "`drm-prep build`."
+            f"There are no records in {folder}. Write them with {command('tfrecords')}."
         )
     return files.read_versioned_json(folder / FILE_NAME, Description, FORMAT_VERSION, _migrate)
 
@@ -164,5 +164,5 @@ def check_shards(folder: Path, description: Description) -> None:
     if damaged:
         raise UserError(
             f"Missing or damaged shards: {', '.join(damaged)}. Restore them, or rerun "
-            "`make tfrecords`."
+            f"{command('tfrecords')}."
         )

@@ -36,6 +36,8 @@ MAX_SCENE_DIFFERENCE, CHANGE_FLOOR = 0.1, 0.005
 # Chance brings halves and short clips nearer, so the first of each pair of limits is for those.
 CERTAIN_LIKENESS, MAX_STRAY = (0.993, 0.975), (0.25, 0.6)
 FAIR_LIKENESS = 0.8
+# An encoder made still scenes flicker by up to 0.014, and alike in different recordings.
+MIN_CHANGE = 0.02
 
 # Only the clips with the nearest keys are compared, until this many have failed.
 KEY_SIZE, NEIGHBOURS, MAX_MISSES = 16, 8, 3

@@ -1,16 +1,19 @@
 """Pictures of what the model sees, as RGB uint8 arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
+import cv2
 import numpy as np
 from keras import ops
 
 from drm_tf import drawing
+from drm_tf.data.storage import encode_frame
 from drm_tf.evaluation.metrics import rebuild_frames
 from drm_tf.models.encoders import Tensors
 
 # Local motion of this share of the frame's width is drawn at full colour.
 FULL_FLOW = 1 / 32
+STRIP_FRAMES = slice(2, None, 4)
 
 
 def explain(found: Tensors) -> Tensors:
@@ -46,7 +49,9 @@ FIGURE_LEGEND = (
 )
 
 
-def strip(frames: Sequence[np.ndarray], masks: Sequence[np.ndarray]) -> np.ndarray:
-    """Frames side by side, above the same frames with their masks."""
-    tinted = [drawing.tint_mask(frame, mask) for frame, mask in zip(frames, masks, strict=True)]
-    return np.vstack([np.hstack(frames), np.hstack(tinted)])
+def strip(frames: np.ndarray, masks: np.ndarray) -> bytes:
+    """A JPEG of five of a clip's frames, above the same with their masks `[frames, h, w]`."""
+    masks = masks[STRIP_FRAMES]
+    shown = [cv2.resize(frame, masks.shape[:0:-1]) for frame in frames[STRIP_FRAMES]]
+    tinted = [drawing.tint_mask(frame, mask) for frame, mask in zip(shown, masks, strict=True)]
+    return encode_frame(np.vstack([np.hstack(shown), np.hstack(tinted)])).numpy()

@@ -15,16 +15,15 @@ from drm_tf import config, files
 from drm_tf.drawing import class_colour
 from drm_tf.evaluation.charts import learning_curves
 from drm_tf.evaluation.statistics import wilson_interval
-from drm_tf.evaluation.summary import RunSummary, tested_folds
+from drm_tf.evaluation.summary import ScoreSummary, Tested
 from drm_tf.runs.results import FoldResult
-from drm_tf.runs.run import Run, fold_folder, mistake_picture
 
 MISTAKES_SHOWN = 6
 RIBBON_SECONDS, MAX_RIBBONS_EACH = 300, 12
 
 
-def write_report(run: Run, summary: RunSummary, folder: Path) -> Path:
-    results, classes = tested_folds(run), run.description.data.classes
+def write_report(tests: Tested, summary: ScoreSummary, folder: Path) -> Path:
+    results, classes = tests.results, tests.classes
     predictions = [each for result in results for each in result.predictions]
     counts = confusion_matrix(
         [each.label for each in predictions],
@@ -41,16 +40,17 @@ def write_report(run: Run, summary: RunSummary, folder: Path) -> Path:
     pages.filters["colour"] = lambda name: class_colour(classes.index(name))
     pages.globals.update(zip=zip, wilson_interval=wilson_interval)
     page = pages.get_template("report.html").render(
-        name=run.folder.resolve().name,
-        run=run.description,
+        name=tests.name,
+        run=tests.run,
+        background=tests.background,
         summary=summary,
         classes=classes,
         counts=counts.tolist(),
         predicted_totals=np.sum(counts, axis=0).tolist(),
-        curves=learning_curves(results),
+        curves=tests.run and learning_curves(results),
         ribbons=_ribbons(results),
-        mistakes=_mistakes(run, results),
-        config=config.to_gin(run.description.settings),
+        mistakes=_mistakes(tests),
+        config=tests.run and config.to_gin(tests.run.settings),
     )
     path = folder / "report.html"
     files.write_bytes(path, page.encode())
@@ -81,18 +81,15 @@ def _ribbons(results: Sequence[FoldResult]) -> list[dict[str, Any]]:
     return rows
 
 
-def _mistakes(run: Run, results: Sequence[FoldResult]) -> list[dict[str, Any]]:
-    mistakes: list[dict[str, Any]] = []
-    for result in results:
-        for rank, prediction in enumerate(result.confident_mistakes()):
-            picture = mistake_picture(fold_folder(run.folder, result.fold), rank)
-            mistakes.append(
-                {
-                    "fold": result.fold,
-                    "prediction": prediction,
-                    "confidence": max(prediction.probabilities),
-                    # A baseline has no masks to draw.
-                    "picture": picture.read_bytes() if picture.exists() else None,
-                }
-            )
+def _mistakes(tests: Tested) -> list[dict[str, Any]]:
+    mistakes: list[dict[str, Any]] = [
+        {
+            "fold": result.fold,
+            "prediction": prediction,
+            "confidence": max(prediction.probabilities),
+            "picture": tests.picture(result, rank),
+        }
+        for result in tests.results
+        for rank, prediction in enumerate(result.confident_mistakes())
+    ]
     return sorted(mistakes, key=lambda mistake: -mistake["confidence"])[:MISTAKES_SHOWN]

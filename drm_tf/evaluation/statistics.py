@@ -1,7 +1,7 @@
 """Accuracy over folds and seeds, with its uncertainty."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,9 @@ from scipy import stats
 from sklearn.metrics import recall_score
 
 from drm_tf.runs.results import FoldResult
+
+# For each tested recording, the seconds that got the right label, and the seconds in all.
+SecondsRight = Sequence[tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -73,11 +76,35 @@ def paired_comparison(pairs: Sequence[tuple[FoldResult, FoldResult]]) -> tuple[f
             for each in result.predictions:
                 by_clip[each.clip] += sign * (each.predicted == each.label)
     difference = float(np.mean([first.accuracy - second.accuracy for first, second in pairs]))
-    unequal = [value for value in by_clip.values() if value]
-    if len(unequal) < 2:
-        return difference, 1.0
+    return difference, _sign_flip_test(by_clip.values())
+
+
+def paired_recordings(first: SecondsRight, second: SecondsRight) -> tuple[float, float]:
+    """As `paired_comparison`, for frame accuracy. One recording's moments go together."""
+    (right, whole), (other, _) = np.transpose(first), np.transpose(second)
+    return float((right - other).sum() / whole.sum()), _sign_flip_test((right - other).round(6))
+
+
+def recordings_interval(seconds: SecondsRight) -> tuple[float, float] | None:
+    """A 95% bootstrap interval of frame accuracy, given three recordings or more."""
+    if len(seconds) < 3:
+        return None
+    low, high = stats.bootstrap(
+        np.transpose(seconds),
+        lambda right, whole, axis: right.sum(axis) / whole.sum(axis),
+        paired=True,
+        method="percentile",
+        batch=1000,
+        rng=0,
+    ).confidence_interval
+    return float(low), float(high)
+
+
+def _sign_flip_test(differences: Iterable[float]) -> float:
+    if len(unequal := [value for value in differences if value]) < 2:
+        return 1.0
     test = stats.permutation_test((unequal,), np.sum, permutation_type="samples", batch=1000, rng=0)
-    return difference, float(test.pvalue)
+    return float(test.pvalue)
 
 
 def _mean_recall(result: FoldResult) -> float:

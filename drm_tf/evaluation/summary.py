@@ -1,12 +1,35 @@
-"""`drm evaluate`: a run's test scores, with what is needed to judge them."""
+"""`drm evaluate`: the test scores of a run or an export, with what is needed to judge them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 from drm_tf.errors import UserError
 from drm_tf.evaluation import statistics
 from drm_tf.evaluation.timelines import TimelineScore, score_timelines
 from drm_tf.runs.results import FoldResult
-from drm_tf.runs.run import Run
+from drm_tf.runs.run import Run, RunDescription, fold_folder, mistake_picture
+from drm_tf.usage import command, option
+
+
+@dataclass(frozen=True)
+class Tested:
+    """A run's results on its test folds, or an export's on a `source`.
+
+    Attributes:
+        picture: A JPEG, if there is one, of a result's confident mistake with this rank.
+        left_out: The source's clips or stretches that weren't scored, by the reason.
+    """
+
+    name: str
+    classes: tuple[str, ...]
+    background: str | None
+    results: Sequence[FoldResult]
+    mask_source: str
+    caveats: tuple[str, ...]
+    picture: Callable[[FoldResult, int], bytes | None]
+    run: RunDescription | None = None
+    source: str | None = None
+    left_out: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -16,7 +39,7 @@ class FoldSummary:
     `focus` is the share of Eq. 2's weight that falls on the person.
     """
 
-    fold: int
+    fold: int | str
     accuracy: float
     test_clips: int
     training_clips: int
@@ -49,7 +72,7 @@ class FoldSummary:
 
 
 @dataclass(frozen=True)
-class RunSummary:
+class ScoreSummary:
     accuracy: float
     spread: float | None
     interval: tuple[float, float]
@@ -60,32 +83,35 @@ class RunSummary:
     mask_source: str
     caveats: tuple[str, ...]
     folds: tuple[FoldSummary, ...]
-    timeline: TimelineScore | None = None
+    timeline: TimelineScore | None
+    source: str | None
+    left_out: dict[str, tuple[str, ...]]
+
+    @property
+    def scope(self) -> str:
+        if not self.source:
+            return f"over {self.folds_finished} of {self.folds_in_all} folds"
+        return f"on {'' if self.timeline else f'{self.folds[0].test_clips} clips of '}{self.source}"
 
     @property
     def headline(self) -> str:
         if self.timeline:
             return (
                 f"frame accuracy {self.timeline.frame_accuracy:.1%} and F1 at IoU 0.5 of "
-                f"{self.timeline.f1_at_50:.1%}, over {self.folds_finished} of "
-                f"{self.folds_in_all} folds"
+                f"{self.timeline.f1_at_50:.1%}, {self.scope}"
             )
         low, high = self.interval
-        return (
-            f"accuracy {self.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}) over "
-            f"{self.folds_finished} of {self.folds_in_all} folds"
-        )
+        return f"accuracy {self.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}) {self.scope}"
 
     def __str__(self) -> str:
         of_clips = [
-            *map(str, self.folds),
-            f"Mean {self.headline}",
+            *map(str, () if self.source else self.folds),
+            f"{'Test' if self.source else 'Mean'} {self.headline}",
             f"Mean class accuracy {self.mean_class_accuracy:.1%}; always naming the majority "
             f"class scores {self.majority_class_accuracy:.1%}",
         ]
-        finished = f"{self.folds_finished} of {self.folds_in_all} folds are finished."
         lines = [
-            *([finished, f"{self.timeline}\n"] if self.timeline else of_clips),
+            *([f"Scored {self.scope}.", f"{self.timeline}\n"] if self.timeline else of_clips),
             f"Masks: {self.mask_source}",
             *(f"Note: {caveat}" for caveat in self.caveats),
         ]
@@ -97,39 +123,60 @@ def tested_folds(run: Run) -> list[FoldResult]:
     return [result for fold in run.finished_folds() if (result := run.result(fold)).predictions]
 
 
-def summarize(run: Run) -> RunSummary:
+def tested(run: Run) -> Tested:
     results, data = tested_folds(run), run.description.data
     if not results:
         raise UserError(
-            f"{run.folder} has no finished fold with test clips. Run `make train`, for all folds "
-            "or with FOLD=1."
+            f"{run.folder} has no finished fold with test clips. Run {command('train')}, for all "
+            f"folds or with {option('--fold', 1)}."
         )
+
+    def picture(result: FoldResult, rank: int) -> bytes | None:
+        path = mistake_picture(fold_folder(run.folder, result.fold), rank)
+        return path.read_bytes() if path.exists() else None  # A baseline has no masks to draw.
+
+    return Tested(
+        run.folder.resolve().name,
+        data.classes,
+        data.background,
+        results,
+        data.mask_source,
+        data.caveats,
+        picture,
+        run.description,
+    )
+
+
+def summarize(tests: Tested) -> ScoreSummary:
+    results = tests.results
     folds = tuple(
         FoldSummary(
-            int(result.fold),
+            int(result.fold) if result.fold.isdecimal() else result.fold,
             result.accuracy,
             len(result.predictions),
             result.training_clips,
             result.last_stage_kept,
-            {each.clip: data.classes[each.predicted] for each in result.predictions},
+            {each.clip: tests.classes[each.predicted] for each in result.predictions},
             **result.measures,
         )
         for result in results
     )
     pairs = [pair for result in results for pair in result.timelines]
     overall = statistics.accuracy(results)
-    return RunSummary(
+    return ScoreSummary(
         overall.mean,
         overall.spread,
         overall.interval,
         overall.mean_class,
         overall.majority,
         len(folds),
-        data.folds,
-        data.mask_source,
-        data.caveats,
+        tests.run.data.folds if tests.run else len(folds),
+        tests.mask_source,
+        tests.caveats,
         folds,
-        score_timelines(pairs, data.classes, data.background)
-        if pairs and data.background
+        score_timelines(pairs, tests.classes, tests.background)
+        if pairs and tests.background
         else None,
+        tests.source,
+        tests.left_out,
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from drm_tf.data.recordings import LabelledSpan, Recording, labels_at
+from drm_tf.wording import aligned
 
 # The least intersection over union at which a predicted span counts, for each F1.
 OVERLAPS = (0.1, 0.25, 0.5)
@@ -90,9 +91,7 @@ class TimelineScore:
             )
             for name, score in self.by_class.items()
         ]
-        width = max(len(name) for name, *_ in rows)
-        table = [name.ljust(width) + "".join(f"{c:>10}" for c in cells) for name, *cells in rows]
-        return "\n".join(lines + table)
+        return "\n".join([*lines, aligned(rows)])
 
 
 @dataclass

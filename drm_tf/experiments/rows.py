@@ -115,6 +115,11 @@ class TablesPlan:
     finetune: bool
     run: RunDescription | None = None
 
+    def preset_of(self, row: str) -> str | None:
+        if row == MODERN:
+            return MODERN
+        return PAPER if self.preset == MODERN else self.preset
+
     def settings(self, row: str) -> Settings:
         """The variants come last, so that no binding can turn one row into another."""
         # The preset and the bindings are for one of the two models, and leave the other as it is.

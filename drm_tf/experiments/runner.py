@@ -1,13 +1,12 @@
 """`drm tables`: trains the rows that are missing, then writes the tables."""
 
-import gc
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-from natsort import natsorted
 
 from drm_tf import files
 from drm_tf.config import MODERN
@@ -17,14 +16,14 @@ from drm_tf.evaluation.cost import multiply_adds
 from drm_tf.experiments import formats, tables
 from drm_tf.experiments.rows import COSTS, FUSED, PAPER_COSTS, TABLES, TablesPlan, choose_rows
 from drm_tf.models.building import build_model
-from drm_tf.runs.results import FoldResult
+from drm_tf.runs import run as runs
 from drm_tf.runs.run import DataSummary, Run
 from drm_tf.settings import Settings
-from drm_tf.training.job import Job, Workspace
-from drm_tf.training.scoring import score_fold
-from drm_tf.training.stages import stage_keys, train_stages
-from drm_tf.training.starting import fit_to
-from drm_tf.training.train import choose_folds, initial_model, working_in
+from drm_tf.training.folds import train_all, working_in
+from drm_tf.training.job import Training, Workspace
+from drm_tf.training.stages import stage_keys
+from drm_tf.training.starting import choose_folds, fit_to
+from drm_tf.wording import counted
 
 
 def make_tables(
@@ -48,10 +47,27 @@ def make_tables(
         for row, each in planned.items()
         if row in (asked or ()) or _can_serve(space, each)
     }
+    rows = [row for row in rows if row in settings]
+    about_masks = [each.name for each in TABLES["attention"]]
+
+    def training(row: str, fold: str, seed: int) -> Training:
+        run = _folder(space, row, settings[row]) / f"seed-{seed}"
+        return Training(
+            replace(space, run=run, parent=space.run),
+            settings[row],
+            fold,
+            seed,
+            f"{row} fold-{fold} seed-{seed}",
+            preset=plan.preset_of(row),
+            explained=row in about_masks,
+        )
+
     with working_in(space):
-        for seed, fold, row in product(seeds, folds, [row for row in rows if row in settings]):
-            _train_row(space, row, settings[row], fold, seed)
-            gc.collect()  # A model and its graphs refer to each other.
+        for row in settings if space.devices.is_chief else ():
+            _adopt_format_1(space, row, settings[row], partial(training, row))
+        counts = map(counted, map(len, (rows, folds, seeds)), ("row", "fold", "seed"))
+        trainings = [training(row, fold, seed) for seed, fold, row in product(seeds, folds, rows)]
+        train_all(space, trainings, " x ".join(counts))
         if not space.devices.is_chief:
             return ""
         results = {row: _read(_folder(space, row, each)) for row, each in settings.items()}
@@ -69,7 +85,10 @@ def make_tables(
         folder = space.run / "tables" / ("full" if plan.finetune else "before-finetuning")
         formats.write(folder, document)
         files.write_bytes(folder / "predictions.csv", formats.predictions(results, records.classes))
-    return f"{formats.markdown(document)}\nWritten to {folder}, also as CSV and LaTeX."
+    return (
+        f"{formats.markdown(document)}\nWritten to {folder}, also as CSV and LaTeX. Each row's "
+        f"runs are in {space.run / runs.ROW_RUNS}."
+    )
 
 
 def fuse(streams: Sequence[tables.Results]) -> tables.Results:
@@ -99,30 +118,32 @@ def _can_serve(space: Workspace, settings: Settings) -> bool:
         return False
 
 
-def _train_row(space: Workspace, row: str, settings: Settings, fold: str, seed: int) -> None:
-    path = _folder(space, row, settings) / f"fold{fold}-seed{seed}.json"
-    if path.exists():
-        return
-    model = initial_model(space, settings, fold, seed)
-    job = Job(space, settings, model, fold, seed, f"{row}/fold-{fold}-seed-{seed}")
-    about_masks = row in [each.name for each in TABLES["attention"]]
-    result = score_fold(job, train_stages(job), with_measures=about_masks)
-    if space.devices.is_chief:
-        files.write_json(path, result)
-
-
 def _folder(space: Workspace, row: str, settings: Settings) -> Path:
-    """Named by what the row's stages read, so that other settings get other results."""
+    """Named by what the row's stages read, so that other settings get other runs."""
     key = list(stage_keys(settings, space.records.description.fingerprint).values())[-1]
-    return space.run / "tables" / "results" / f"{row}-{key}"
+    return space.run / runs.ROW_RUNS / f"{row}-{key}"
 
 
 def _read(folder: Path) -> tables.Results:
-    results = {}
-    for path in natsorted(folder.glob("fold*-seed*.json")):
+    return {
+        (fold, run.description.seed): run.result(fold)
+        for run in runs.Run.all_in(folder)
+        for fold in run.finished_folds()
+        if fold != FINAL
+    }
+
+
+def _adopt_format_1(
+    space: Workspace, row: str, settings: Settings, training: Callable[[str, int], Training]
+) -> None:
+    """Format 1 kept only each result of a row. They become folds of runs, without weights."""
+    earlier = space.run / "tables/results" / _folder(space, row, settings).name
+    for path in earlier.glob("fold*-seed*.json"):
         fold, seed = path.stem.removeprefix("fold").split("-seed")
-        results[fold, int(seed)] = files.read_json(path, FoldResult)
-    return results
+        if not (own := training(fold, int(seed))).is_finished:
+            runs.start_run(own.workspace.run, own.run_description)
+            result = runs.fold_folder(own.workspace.run, fold) / runs.RESULT_FILE
+            files.write_bytes(result, path.read_bytes())
 
 
 def _cost(folder: Path, settings: Settings, classes: int) -> int:

@@ -86,13 +86,9 @@ class DualRelationModel(keras.Model):
 
     def named_weights(self, modules: Collection[str] = MODULES) -> dict[str, keras.Variable]:
         """The weights of those of the modules that it has, by the names that runs store."""
-        named = {}
+        named: dict[str, keras.Variable] = {}
         for name in filter(self.modules.__contains__, modules):
-            module = self.modules[name]
-            # Keras numbers unnamed layers through the whole process, so their paths vary.
-            ours = type(module).__module__.startswith("drm_tf.")
-            for number, weight in enumerate(module.weights):
-                named[weight.path if ours else f"{name}/{number}/{weight.name}"] = weight
+            named |= weights_of(name, self.modules[name])
         return named
 
     def get_config(self) -> dict[str, Any]:
@@ -102,3 +98,11 @@ class DualRelationModel(keras.Model):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "DualRelationModel":
         return cls(**keras.saving.deserialize_keras_object(config))
+
+
+def weights_of(name: str, module: keras.Layer) -> dict[str, keras.Variable]:
+    """One module's part of `named_weights`."""
+    # Keras numbers unnamed layers through the whole process, so their paths vary.
+    if type(module).__module__.startswith("drm_tf."):
+        return {weight.path: weight for weight in module.weights}
+    return {f"{name}/{n}/{weight.name}": weight for n, weight in enumerate(module.weights)}

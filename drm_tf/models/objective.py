@@ -9,7 +9,7 @@ from drm_tf import losses
 from drm_tf.layers.maps import Tensor, per_frame
 from drm_tf.models.encoders import Tensors
 from drm_tf.models.model import DualRelationModel
-from drm_tf.settings import Settings
+from drm_tf.settings import Settings, Stage
 
 
 def analyze(
@@ -64,3 +64,8 @@ def smoothness(found: Tensors, settings: Settings) -> Tensor:
 TERMS: dict[str, Callable[[Tensors, Settings], Tensor]] = {
     term.__name__: term for term in (classification, segmentation, reconstruction, smoothness)
 }
+
+
+def total_loss(terms: Mapping[str, Tensor], settings: Settings, stage: Stage) -> Tensor:
+    """Eq. 17, as far as the stage has its terms."""
+    return sum(weight * terms[name] for name, weight in settings.loss_weights(stage).items())

@@ -9,12 +9,13 @@ from statistics import median
 from natsort import natsorted
 
 from drm_tf import files
-from drm_tf.config import MODERN, PAPER, Recipe
+from drm_tf.config import MODERN, PAPER, Recipe, to_gin
 from drm_tf.data.description import FINAL, Description
 from drm_tf.data.sampling import FRAMES, Sampling
 from drm_tf.errors import UserError
 from drm_tf.runs.results import FoldResult
 from drm_tf.settings import Settings
+from drm_tf.usage import command
 
 FORMAT_VERSION = 2
 OWN_DATA = "custom"
@@ -23,6 +24,9 @@ RESULT_FILE = "result.json"
 MODEL_FILE = "model.safetensors"
 # A backbone that no stage trains. Folds then leave it out of their own files.
 BACKBONE_FILE = "backbone.safetensors"
+CURVES = "tensorboard"
+# Holds a folder for each row of the tables, with a run for each seed.
+ROW_RUNS = "tables/runs"
 
 
 @dataclass(frozen=True)
@@ -100,12 +104,20 @@ def describe_run(
     return RunDescription(FORMAT_VERSION, settings, seed, data, started_from, versions, preset)
 
 
+def start_run(folder: Path, description: RunDescription) -> None:
+    """Fixes a run's settings, unless it has some."""
+    if not (folder / RUN_FILE).exists():
+        files.claim_folder(folder, "run")
+        files.write_bytes(folder / "config.gin", to_gin(description.settings).encode())
+        files.write_json(folder / RUN_FILE, description)
+
+
 class Run:
     """An existing run."""
 
     def __init__(self, folder: Path) -> None:
         if not (folder / RUN_FILE).is_file():
-            raise UserError(f"There is no run in {folder}. Start one with `make train`.")
+            raise UserError(f"There is no run in {folder}. Start one with {command('train')}.")
         self.folder = folder
         self.description = files.read_versioned_json(
             folder / RUN_FILE, RunDescription, FORMAT_VERSION
@@ -115,6 +127,12 @@ class Run:
     def at(folder: Path) -> "Run | None":
         """The run in this folder, if one was started there."""
         return Run(folder) if (folder / RUN_FILE).exists() else None
+
+    @staticmethod
+    def all_in(folder: Path) -> "list[Run]":
+        """The run in this folder, or else those in its subfolders, such as one for each seed."""
+        found = [folder / RUN_FILE] if Run.at(folder) else natsorted(folder.glob(f"*/{RUN_FILE}"))
+        return [Run(path.parent) for path in found]
 
     @staticmethod
     def with_fold(path: Path) -> tuple["Run", str]:
@@ -136,7 +154,7 @@ class Run:
             return FINAL if FINAL in finished else finished[0]
         if fold is None or fold not in finished:
             missing = "no finished fold" if fold is None else f"not finished fold {fold}"
-            raise UserError(f"{self.folder} has {missing}. Run `make train` to finish it.")
+            raise UserError(f"{self.folder} has {missing}. Run {command('train')} to finish it.")
         return fold
 
     def result(self, fold: str) -> FoldResult:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from drm_tf import files
@@ -33,26 +34,31 @@ class SeenFootage:
             tuple(digests), tuple(dict.fromkeys(self.fingerprints + other.fingerprints))
         )
 
+    @cached_property
+    def exact(self) -> frozenset[str]:
+        return frozenset(self.digests)
+
+    def places_among(self, digests: Sequence[str], prints: Sequence[bytes]) -> set[int]:
+        """Which of the clips with these digests and fingerprints it holds, or a near copy of."""
+        near = {place for place, _ in matches(prints, self.fingerprints)}
+        return near | {place for place, digest in enumerate(digests) if digest in self.exact}
+
     def find(self, records: Records, clips: Sequence[str]) -> list[str]:
-        """Those of these clips that it holds, or holds a near copy of."""
-        near = {place for place, _ in matches(fingerprints(records, clips), self.fingerprints)}
-        exact = set(self.digests)
-        return [
-            clip for n, clip in enumerate(clips) if n in near or records.clips[clip].digest in exact
-        ]
+        digests = [records.clips[clip].digest for clip in clips]
+        return [clips[n] for n in sorted(self.places_among(digests, fingerprints(records, clips)))]
 
 
 def seen_by(run: Run, fold: str, near: Path | None = None) -> SeenFootage:
     """What a fold was trained or validated on, in this run or any that it started from.
 
     Args:
-        near: A folder of records. A format-1 run's own are sought beside it, for fingerprints.
+        near: Holds folders of records. A format-1 run's own are sought there, for fingerprints.
     """
     path = fold_folder(run.folder, fold) / SEEN_FILE
     if path.exists():
         return files.read_json(path, SeenFootage)
     seen, wanted = SeenFootage(run.result(fold).seen), run.description.data.fingerprint
-    beside = [each.parent for each in near.resolve().parent.glob(f"*/{FILE_NAME}")] if near else []
+    beside = [each.parent for each in near.glob(f"*/{FILE_NAME}")] if near else []
     for folder in (*beside, *(earlier_folder(each, wanted) for each in beside)):
         with suppress(UserError, OSError):
             if (description := read_description(folder)).fingerprint == wanted:

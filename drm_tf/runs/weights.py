@@ -14,6 +14,7 @@ from drm_tf.errors import UserError
 from drm_tf.models import DualRelationModel
 from drm_tf.models.building import build_model
 from drm_tf.runs.run import BACKBONE_FILE, Run
+from drm_tf.usage import command
 
 Arrays = dict[str, np.ndarray]
 Variables = Mapping[str, keras.Variable]
@@ -32,10 +33,10 @@ def trained_model(run: Run, fold: str | None = None) -> DualRelationModel:
 def fold_arrays(run: Run, fold: str) -> Arrays:
     """All of a finished fold's weights."""
     path, shared = run.model_file(fold), run.folder / BACKBONE_FILE
-    arrays = load(path, f"Delete {path.parent}, and rerun `make train` to write it again.")
+    arrays = load(path, f"Delete {path.parent}, and rerun {command('train')} to write it.")
     if any(name.startswith("backbone/") for name in arrays):
         return arrays
-    remedy = f"Delete it and {path.parents[1]}, and rerun `make train` to write them again."
+    remedy = f"Delete it and {path.parents[1]}, and rerun {command('train')} to write them."
     return arrays | load(shared, remedy)
 
 

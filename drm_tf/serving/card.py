@@ -5,7 +5,9 @@ from pathlib import Path
 
 from drm_tf import files
 from drm_tf.data.sampling import FRAMES, Sampling
+from drm_tf.errors import UserError
 from drm_tf.runs.results import Decoding
+from drm_tf.usage import command
 
 FORMAT_VERSION = 2
 # TensorFlow Serving copies this folder with a model, and doesn't read it.
@@ -71,3 +73,15 @@ def write_card(version_folder: Path, card: Card) -> None:
 
 def read_card(version_folder: Path) -> Card:
     return files.read_versioned_json(version_folder / CARD_FILE, Card, FORMAT_VERSION)
+
+
+def find_version(folder: Path) -> Path:
+    """The highest version in the folder, or else the folder itself if it is a SavedModel."""
+    if versions := [path for path in folder.glob("*/") if path.name.isdecimal()]:
+        return max(versions, key=lambda path: int(path.name))
+    if not (folder / "saved_model.pb").is_file():
+        raise UserError(
+            f"There is no exported model in {folder}. Write one with {command('export')}, and "
+            "give that folder."
+        )
+    return folder

@@ -12,9 +12,10 @@ from drm_tf.data.sampling import FRAMES, STORED_HEIGHT, STORED_WIDTH
 from drm_tf.data.storage import decode_frame, encode_frame, to_uint8
 from drm_tf.errors import UserError
 from drm_tf.evaluation.familiarity import Familiarity
-from drm_tf.evaluation.summary import summarize, tested_folds
+from drm_tf.evaluation.summary import summarize, tested, tested_folds
 from drm_tf.models import DualRelationModel
 from drm_tf.runs.run import Run, fold_folder
+from drm_tf.runs.seen import SEEN_FILE, seen_by
 from drm_tf.runs.weights import trained_model
 from drm_tf.serving.card import EXTRAS, Card, write_card
 from drm_tf.serving.signatures import save_model
@@ -25,8 +26,12 @@ CHECKED_BATCH_SIZES = (1, 3)
 TOLERANCE, GPU_TOLERANCE = 1e-3, 0.05
 
 
-def export(run: Run, fold: str | None, out: Path) -> Path:
-    """Adds a version to `out`, and returns its folder. Earlier versions stay."""
+def export(run: Run, fold: str | None, out: Path, near: Path | None = None) -> Path:
+    """Adds a version to `out`, and returns its folder. Earlier versions stay.
+
+    Args:
+        near: Where the records of a run in format 1 may be. See `seen_by`.
+    """
     fold = run.choose_fold(fold)
     model, settings = trained_model(run, fold), run.description.settings
     if not model.explains or model.views > 1 or model.encoder.inputs:
@@ -40,6 +45,7 @@ def export(run: Run, fold: str | None, out: Path) -> Path:
         with files.publish(folder) as scratch:
             save_model(model, settings, run.description.data.classes, scratch)
             write_card(scratch, _card(run, fold))
+            files.write_json(scratch / EXTRAS / SEEN_FILE, seen_by(run, fold, near))
             if familiarity := Familiarity.load(fold_folder(run.folder, fold)):
                 familiarity.save(scratch / EXTRAS)
             check_export(scratch, model, settings.input)
@@ -105,7 +111,7 @@ def _card(run: Run, fold: str) -> Card:
     if result.predictions and not result.timelines:
         scores.append(f"Test accuracy: {result.accuracy:.1%} on {len(result.predictions)} clips")
     if tested_folds(run):
-        scores.append(f"The run's folds: {summarize(run).headline}")
+        scores.append(f"The run's folds: {summarize(tested(run)).headline}")
     return Card(
         classes=data.classes,
         background=data.background,

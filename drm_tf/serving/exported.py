@@ -1,16 +1,20 @@
 """An exported SavedModel, with NumPy arrays going in and out of its signatures."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
+from drm_tf import files
 from drm_tf.data.windows import WINDOW_STEPS
 from drm_tf.errors import UserError
 from drm_tf.evaluation.familiarity import Familiarity
 from drm_tf.hardware import bfloat16_pays
-from drm_tf.serving.card import BFLOAT16_SUFFIX, EXTRAS, read_card
+from drm_tf.runs.seen import SEEN_FILE, SeenFootage
+from drm_tf.serving.card import BFLOAT16_SUFFIX, EXTRAS, find_version, read_card
+from drm_tf.usage import command
 
 
 @dataclass(frozen=True)
@@ -32,14 +36,21 @@ class ExportedModel:
     """One version of an export. Frames are uint8 RGB `[time, height, width, 3]`."""
 
     def __init__(self, folder: Path) -> None:
-        version = _find_version(folder)
+        self.folder = version = find_version(folder)
         self.card, self.familiarity = read_card(version), Familiarity.load(version / EXTRAS)
         try:
             self._saved = tf.saved_model.load(str(version))
         except (OSError, IndexError, tf.errors.OpError) as error:
             raise UserError(
-                f"The SavedModel in {version} is damaged. Copy it again, or rerun `make export`."
+                f"The SavedModel in {version} is damaged. Copy it again, or rerun "
+                f"{command('export')}."
             ) from error
+
+    @cached_property
+    def seen(self) -> SeenFootage | None:
+        """The footage that it was trained on. An export in format 1 doesn't say."""
+        path = self.folder / EXTRAS / SEEN_FILE
+        return files.read_json(path, SeenFootage) if path.exists() else None
 
     def extract(self, frames: np.ndarray) -> np.ndarray:
         """Features `[time - 1, size]`: one row for each pair of neighbouring frames."""
@@ -73,15 +84,3 @@ class ExportedModel:
             signature += BFLOAT16_SUFFIX
         outputs = self._saved.signatures[signature](**tensors)
         return {name: value.numpy() for name, value in outputs.items()}
-
-
-def _find_version(folder: Path) -> Path:
-    """The highest version in the folder, or else the folder itself if it is a SavedModel."""
-    if versions := [path for path in folder.glob("*/") if path.name.isdecimal()]:
-        return max(versions, key=lambda path: int(path.name))
-    if not (folder / tf.saved_model.SAVED_MODEL_FILENAME_PB).is_file():
-        raise UserError(
-            f"There is no exported model in {folder}. Write one with `make export` or "
-            "`drm export`, and give that folder."
-        )
-    return folder

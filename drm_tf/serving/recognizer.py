@@ -15,6 +15,7 @@ from drm_tf.serving.grid import TimeGrid
 from drm_tf.serving.labelling import Labeller
 from drm_tf.serving.stream import Stream
 from drm_tf.serving.timeline import Timeline, decoding_for, label_moments
+from drm_tf.usage import option
 
 VideoLike = str | Path | np.ndarray
 
@@ -157,8 +158,8 @@ class Recognizer:
             raise VideoError(
                 video.path,
                 f"It lasts {seconds:.0f} s, and the model knows about {usual:.1f} s at a time, so "
-                "one label would mean nothing. Find what happens when with --timeline "
-                "(FLAGS=--timeline).",
+                "one label would mean nothing. Find what happens when with "
+                f"{option('--timeline')}.",
             )
 
     def _prediction(self, rows: np.ndarray, familiar: bool | None) -> Prediction:

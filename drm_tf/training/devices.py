@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from drm_tf.errors import UserError
 from drm_tf.settings import Settings, Stage
+from drm_tf.usage import option
 
 # What a pass may use on a CPU, and the share of a card's memory that it may use there.
 CPU_PASS_BYTES = 3_000_000_000
@@ -92,7 +93,7 @@ def use_device(device: str) -> list[tf.config.PhysicalDevice]:
 
 
 def _no_gpu() -> UserError:
-    on_cpu = "To use the CPU, pass DEVICE=cpu (--device cpu)."
+    on_cpu = f"To use the CPU, pass {option('--device', 'cpu')}."
     if not _card_megabytes():
         return UserError(f"There is no GPU: nvidia-smi is missing, or finds no card. {on_cpu}")
     # TensorFlow gives its reason once, as it starts, and only at a log level that we turn off.

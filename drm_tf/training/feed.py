@@ -1,6 +1,6 @@
 """What a stage is fed: decoded clips, and cached outputs of the modules that it leaves frozen."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,8 +13,9 @@ from drm_tf.data.cache import Cache
 from drm_tf.data.excerpts import Version
 from drm_tf.data.pipeline import Batch, FeatureFeed, Feed
 from drm_tf.runs import weights
-from drm_tf.settings import Stage
-from drm_tf.training.job import Job
+from drm_tf.settings import Settings, Stage
+from drm_tf.training.forecast import SETUP
+from drm_tf.training.job import Job, Training
 from drm_tf.training.recordings import balanced_rows
 
 # Raise this when a change to the code changes what a cache would hold.
@@ -57,7 +58,7 @@ def training_excerpts(
     return excerpts.shuffled(feed.versions, starts, seed, skip, None if cached else fresh, rows)
 
 
-def version_count(job: Job, stage: Stage) -> int:
+def version_count(job: Training, stage: Stage) -> int:
     """Among how many versions of each clip the stage draws. With 0, it augments each afresh."""
     training = job.settings.training
     if training.pooled_versions and stage.trains_head_alone:
@@ -113,6 +114,11 @@ def classifying_feed(job: Job, clips: Sequence[str]) -> Feed | FeatureFeed:
     return feature_feed(job, versions) if cached else plain_feed(job, versions)
 
 
+def cache_kind(name: str, settings: Settings) -> Hashable:
+    """For the forecast: caches that take equally long to fill."""
+    return name, settings.backbone.architecture, settings.input
+
+
 def _maps_key(job: Job, view: int) -> str:
     settings, backbone = job.settings, job.backbone
     return files.fingerprint(
@@ -130,6 +136,8 @@ def _maps_cache(job: Job, view: int, versions: Sequence[Version]) -> Cache:
     if cache is None:
         shapes = _outputs(job, plain_feed(job, versions), view, fixed)[1].structured_outputs
         cache = _open(job, name, {each: tuple(shapes[each].shape) for each in fixed})
+        stored = sum(1 for _ in cache.folder.glob("*.float16"))
+        job.workspace.forecast.revise(cache_kind("maps", job.settings), spared=stored)
     if missing := cache.missing(versions):
         _fill(job, cache, plain_feed(job, missing), view)
     return cache
@@ -178,4 +186,12 @@ def _outputs(
 
 def _fill(job: Job, cache: Cache, source: Feed, view: int) -> None:
     batches, outputs = _outputs(job, source, view, cache.shapes)
-    cache.fill(source.versions, map(outputs, batches))
+    forecast, kind = job.workspace.forecast, cache_kind(cache.name, job.settings)
+    forecast.revise(kind, at_least=len(source.versions))
+
+    def each_clip() -> Iterator[Batch]:
+        for number, batch in enumerate(batches):
+            yield outputs(batch)
+            forecast.advance(kind if number else SETUP, 1 if number else 0)
+
+    cache.fill(source.versions, each_clip())

@@ -1,8 +1,8 @@
-"""One model being trained on one fold: what all of its stages share."""
+"""One model's training on one fold: what all of its stages share."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 
@@ -16,9 +16,12 @@ from drm_tf.data.records import Records
 from drm_tf.hardware import bfloat16_pays
 from drm_tf.models import DualRelationModel
 from drm_tf.models.building import in_bfloat16
+from drm_tf.runs import run as runs
 from drm_tf.runs import weights
 from drm_tf.settings import Settings, Stage
 from drm_tf.training.devices import Devices
+from drm_tf.training.forecast import Forecast
+from drm_tf.training.warm_start import WarmStart
 
 CLIPS_PER_PIECE = 4
 
@@ -52,7 +55,8 @@ class Workspace:
     """Where jobs read and write. Jobs in one workspace share finished stages and the cache.
 
     Attributes:
-        backbones: Those that no stage trains, by what they were made from.
+        parent: For a row of the tables, the run that holds all the rows, and their stages.
+        backbones: Those that trainings begin with, by what they were made from.
         caches: Those that were opened, by folder.
     """
 
@@ -60,20 +64,60 @@ class Workspace:
     run: Path
     cache: Path
     devices: Devices
+    parent: Path | None = None
+    forecast: Forecast = field(default_factory=Forecast)
     backbones: dict[str, FrozenBackbone] = field(default_factory=dict)
     caches: dict[Path, Cache] = field(default_factory=dict)
 
+    @property
+    def home(self) -> Path:
+        return self.parent or self.run
+
 
 @dataclass(frozen=True)
-class Job:
-    """`name` is its place in TensorBoard."""
+class Training:
+    """One fold of a run, before its model is built.
+
+    Attributes:
+        name: For messages.
+        explained: Whether its test clips' masks and motion are scored and drawn too.
+    """
 
     workspace: Workspace
     settings: Settings
-    model: DualRelationModel
     fold: str
     seed: int
     name: str
+    _: KW_ONLY
+    preset: str | None = None
+    warm: WarmStart | None = None
+    explained: bool = True
+
+    @property
+    def started_from(self) -> str | None:
+        return self.warm.digest if self.warm else None
+
+    @property
+    def run_description(self) -> runs.RunDescription:
+        records = self.workspace.records.description
+        return runs.describe_run(self.settings, self.preset, self.seed, records, self.started_from)
+
+    @property
+    def is_finished(self) -> bool:
+        return (runs.fold_folder(self.workspace.run, self.fold) / runs.RESULT_FILE).exists()
+
+    def origin(self, backbone_digest: str) -> tuple[object, ...]:
+        """All that shapes its stages, besides the settings."""
+        records = self.workspace.records.description.fingerprint
+        return records, self.fold, self.seed, backbone_digest, self.started_from
+
+    def curves(self, stage: str) -> Path:
+        return self.workspace.run / runs.CURVES / f"fold-{self.fold}" / stage
+
+    def begin(self, model: DualRelationModel) -> "Job":
+        return Job(
+            **{each.name: getattr(self, each.name) for each in fields(Training)}, model=model
+        )
 
     @cached_property
     def clips(self) -> Fold:
@@ -91,8 +135,15 @@ class Job:
     def steps(self, stage: Stage) -> int:
         """The stage's budget. For a head, a piece of a recording counts as several clips."""
         clips = self.learned_from if "head" in stage.trains else self.clips.train
-        moments = stage.classifies and self.model.head.labels_moments
+        moments = stage.classifies and self.workspace.records.description.step is not None
         return stage.steps(len(clips) * (CLIPS_PER_PIECE if moments else 1))
+
+
+@dataclass(frozen=True)
+class Job(Training):
+    """A training with its model."""
+
+    model: DualRelationModel
 
     @property
     def backbone(self) -> FrozenBackbone:

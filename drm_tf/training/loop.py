@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
+from tqdm import tqdm
 
 from drm_tf.data.excerpts import seed_for
 from drm_tf.data.pipeline import Batch
@@ -19,13 +20,12 @@ from drm_tf.runs.results import Validation
 from drm_tf.settings import Stage
 from drm_tf.training import checkpoint
 from drm_tf.training.checkpoint import Checkpoint, Progress
+from drm_tf.training.descent import Descent
 from drm_tf.training.feed import stage_feeds, training_excerpts
 from drm_tf.training.job import Job
 from drm_tf.training.steps import Evaluator, Trainer
 from drm_tf.training.summaries import Summaries
-
-# The host waits for the losses only this often.
-STEPS_PER_READING = 25
+from drm_tf.usage import option
 
 
 class StageLoop:
@@ -43,6 +43,7 @@ class StageLoop:
         )
         self.state = Checkpoint(path, job.model.named_weights(stage.trains), self.trainer.optimizer)
         self.summaries = Summaries(job, name, stage)
+        self.descent = Descent(self.trainer, self.summaries)
 
     def run(self) -> Progress:
         """Leaves the model with the weights that validated best, perhaps those it came with."""
@@ -52,24 +53,20 @@ class StageLoop:
             say(f"{self.title}: going on from step {self.state.progress.history[-1].step}")
         else:
             self._validate(0, {})
-        job, history = self.job, self.state.progress.history
+        job, history, schedule = self.job, self.state.progress.history, self.job.settings.schedule
         stream = training_excerpts(job, self.name, self.stage, self.trainer.feed, history[-1].step)
         batches = self.trainer.batches(stream)
+        job.workspace.forecast.revise(self.stage, spared=history[-1].step)
         with progress_bar(self.title, self.steps, "step", history[-1].step) as bar:
             for end in checkpoint.validation_steps(self.steps, self.stage.validations):
-                if end <= history[-1].step or checkpoint.should_stop(
-                    history, job.settings.schedule
-                ):
+                if end <= history[-1].step or checkpoint.should_stop(history, schedule):
                     continue
-                losses: list[dict[str, float]] = []
-                for first in range(history[-1].step, end, STEPS_PER_READING):
-                    steps = range(first, min(first + STEPS_PER_READING, end))
-                    losses += self._read(steps, [self._step(step, batches) for step in steps])
-                    bar.update(len(steps))
+                losses = self._train(range(history[-1].step, end), batches, bar)
                 self._validate(
                     end, {name: fmean(each[name] for each in losses) for name in self.stage.losses}
                 )
                 bar.set_postfix({self.stage.metric: history[-1].score.value}, refresh=False)
+        job.workspace.forecast.revise(self.stage, spared=self.steps - history[-1].step)
         weights.restore(self.state.variables, self.state.best)
         self.summaries.close()
         return self.state.progress
@@ -80,24 +77,20 @@ class StageLoop:
             history, step / self.steps, schedule
         )
 
-    def _step(self, step: int, batches: Iterator[Batch]) -> Tensors:
-        seed = seed_for(self.job.seed, self.job.fold, self.name, step)
-        gradients, terms = self.trainer.gradients(batches, seed)
-        self.trainer.apply(gradients, self._learning_rate(step))
-        return terms
-
-    def _read(self, steps: range, pending: list[Tensors]) -> list[dict[str, float]]:
-        losses = [{name: float(value) for name, value in terms.items()} for terms in pending]
-        for step, terms in zip(steps, losses, strict=True):
+    def _train(self, steps: range, batches: Iterator[Batch], bar: tqdm) -> list[dict[str, float]]:
+        job, losses = self.job, []
+        plan = ((seed_for(job.seed, job.fold, self.name, n), self._learning_rate(n)) for n in steps)
+        for step, terms in enumerate(self.descent.run(batches, plan, steps.start), steps.start):
             for name, value in terms.items():
                 if not np.isfinite(value):
                     raise self._diverged(f"the {name} loss", step)
-            self.summaries.step(step + 1, terms, self._learning_rate(step))
+            losses.append(terms)
+            bar.update()
         return losses
 
     def _measure(self, batch: Batch) -> Tensors:
-        classifies = self.stage.metric == "accuracy"
-        return self.metric.measure(analyze(self.trainer.model, batch, classifies, not classifies))
+        found = analyze(self.trainer.model, batch, self.stage.classifies, self.stage.explains)
+        return self.metric.measure(found) | self.trainer.loss_terms(found)
 
     def _validate(self, step: int, losses: dict[str, float]) -> None:
         state = self.state
@@ -119,5 +112,5 @@ class StageLoop:
         return UserError(
             f"{self.title}: {what} is not finite at step {step}. The last good checkpoint is "
             f"kept, in {self.state.path.parent}. Lower {self.name}_stage.learning_rate, or use "
-            "training.precision = 'float32', in a new RUN=."
+            f"training.precision = 'float32', in a new {option('--run')}."
         )

@@ -20,6 +20,7 @@ from drm_tf.progress import progress_bar, say
 from drm_tf.runs.results import Validation
 from drm_tf.settings import Stage
 from drm_tf.training.checkpoint import Progress, rate_factor
+from drm_tf.training.descent import Descent
 from drm_tf.training.feed import evaluated_versions, feature_feed
 from drm_tf.training.head_fit import CHUNK_CLIPS, TrainingClips, fit_head, plan_head
 from drm_tf.training.job import Job
@@ -27,6 +28,7 @@ from drm_tf.training.recordings import balanced_rows, held_out_groups, labelled_
 from drm_tf.training.ridge import split_parts
 from drm_tf.training.steps import Trainer
 from drm_tf.training.summaries import Summaries
+from drm_tf.usage import option
 
 MIRROR = Distortion(flip=True)
 # Neighbouring moments share most of their window.
@@ -69,10 +71,12 @@ def fit_mixed_head(job: Job, name: str, stage: Stage) -> Progress:
     for step, logits in ((0, np.zeros_like(member_logits)), (steps, fit.held_out_logits)):
         measured = {"probabilities": softmax(logits, 1)[:, None], "label": clips.labels[:, None]}
         score = accuracy(measured, job.majority)
-        losses = {"classification": -score.merit[1]} if step else {}
+        loss = {"classification": -score.merit[1]}
         # The fit is always kept: an unfitted head is no alternative.
-        history.append(Validation(step, replace(score, merit=(step,)), 0.0, losses))
-        summaries.validation(step, score, measured if step else {})
+        history.append(Validation(step, replace(score, merit=(step,)), 0.0, loss if step else {}))
+        summaries.validation(
+            step, score, (measured if step else {}) | {name: np.array(loss[name]) for name in loss}
+        )
     summaries.close()
     decoding = None
     if feed.by_moment:
@@ -121,8 +125,9 @@ class _MemberTraining:
             self.head = job.model.head.new_member("head")
             self.head.build()
         model = DualRelationModel(job.model.backbone, job.model.encoder, self.head)
-        self.job, self.name, self.stage, self.summaries = job, name, stage, summaries
+        self.job, self.name, self.stage = job, name, stage
         self.feed, self.trainer = feed, Trainer(replace(job, model=model), stage, feed)
+        self.descent = Descent(self.trainer, summaries)
         self.fresh = [each.numpy() for each in self.trainer.optimizer.variables]
         self.predict = tf.function(self.head, reduce_retracing=True, autograph=False)
         self.losses: list[float] = []
@@ -140,21 +145,21 @@ class _MemberTraining:
         batches = trainer.batches(
             excerpts.shuffled(feed.versions, feed.labels.shape[1], seed, rows=rows)
         )
-        pending = []
+        plan = (
+            (
+                excerpts.seed_for(seed, step),
+                stage.learning_rate * rate_factor([], step / steps, job.settings.schedule),
+            )
+            for step in range(steps)
+        )
         with progress_bar(f"{job.name} {self.name}", steps, "step") as bar:
-            for step in range(steps):
-                gradients, terms = trainer.gradients(batches, excerpts.seed_for(seed, step))
-                rate = stage.learning_rate * rate_factor([], step / steps, job.settings.schedule)
-                trainer.apply(gradients, rate)
-                pending.append((terms["classification"], rate))
+            for terms in self.descent.run(batches, plan, len(self.losses)):
+                self.losses.append(terms["classification"])
                 bar.update()
-        for loss, rate in pending:
-            self.losses.append(float(loss))
-            self.summaries.step(len(self.losses), {"classification": float(loss)}, rate)
         if not np.isfinite(self.losses).all():
             raise UserError(
                 f"{job.name} {self.name}: the classification loss is not finite. Lower "
-                f"{self.name}_stage.learning_rate, in a new RUN=."
+                f"{self.name}_stage.learning_rate, in a new {option('--run')}."
             )
         member.set_weights(self.head.get_weights())
 

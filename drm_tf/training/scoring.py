@@ -22,18 +22,16 @@ from drm_tf.training.job import Job
 from drm_tf.training.recordings import labelled_stretches
 from drm_tf.training.steps import Evaluator
 
-STRIP_FRAMES = slice(2, None, 4)
 
-
-def score_fold(job: Job, stages: tuple[StageResult, ...], with_measures: bool) -> FoldResult:
-    """Predicts every test clip and, `with_measures`, scores its masks and motion too."""
+def score_fold(job: Job, stages: tuple[StageResult, ...]) -> FoldResult:
+    """Predicts every test clip and, if the job is `explained`, scores its masks and motion."""
     records = job.workspace.records
     result = FoldResult(job.fold, len(job.learned_from), job.majority, stages, (), {})
     if job.model.head.labels_moments:
         return _score_recordings(job, result)
     if not job.clips.test:
         return result
-    explain = with_measures and job.model.explains
+    explain = job.explained and job.model.explains
     feed: Feed | FeatureFeed
     if explain:
         feed = maps_feed(job, evaluated_versions(job, job.clips.test), masks=True, motion=True)
@@ -58,7 +56,7 @@ def score_fold(job: Job, stages: tuple[StageResult, ...], with_measures: bool) -
 
 def draw_clips(job: Job, clips: Sequence[str]) -> list[bytes]:
     """For each clip, a JPEG of five of its frames and their learned masks."""
-    if not clips or not job.model.explains:
+    if not (clips and job.explained and job.model.explains):
         return []
     one_each = {version.clip: version for version in evaluated_versions(job, clips)}
     feed = maps_feed(job, list(one_each.values()), motion=True)
@@ -67,13 +65,12 @@ def draw_clips(job: Job, clips: Sequence[str]) -> list[bytes]:
     @tf.function(autograph=False)
     def find_masks(view: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
         found = model.encode(view, explain=True)
-        return found["frames"][0, STRIP_FRAMES], found["masks"][0, STRIP_FRAMES, ..., 0]
+        return found["frames"][0], found["masks"][0, ..., 0]
 
     drawn = []
     for batch in feed.batches(excerpts.in_order(feed.versions), 1):
         frames, masks = find_masks(batch["views"][0])
-        strip = pictures.strip(frames.numpy(), masks.numpy())
-        drawn.append(tf.io.encode_jpeg(strip, quality=85).numpy())
+        drawn.append(pictures.strip(frames.numpy(), masks.numpy()))
     return drawn
 
 

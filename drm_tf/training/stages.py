@@ -12,16 +12,18 @@ from drm_tf.evaluation.metrics import METRICS
 from drm_tf.models.encoders import Tensors
 from drm_tf.models.model import MODULES
 from drm_tf.progress import say
-from drm_tf.runs import weights
 from drm_tf.runs.results import StageResult
 from drm_tf.settings import Settings, in_effect
+from drm_tf.training import stored_stages
 from drm_tf.training.feed import classifying_feed
 from drm_tf.training.job import Job
 from drm_tf.training.loop import StageLoop
 from drm_tf.training.mixing import fit_mixed_head
 from drm_tf.training.steps import Evaluator
+from drm_tf.usage import command
 
 CALIBRATION_CLIPS = 256
+CHECKPOINT_FILE = "checkpoint.safetensors"
 
 
 def stage_keys(settings: Settings, *origin: object) -> dict[str, str]:
@@ -43,55 +45,46 @@ def stage_keys(settings: Settings, *origin: object) -> dict[str, str]:
     for name, stage in settings.stages.items():
         reached = max(map(MODULES.index, stage.trains))
         modules = MODULES if stage.metric == "accuracy" else MODULES[: reached + 1]
-        read = [in_effect(getattr(settings, section)) for section in (*modules, *stage.losses)]
+        read = [in_effect(getattr(settings, section)) for section in modules]
+        read += [
+            in_effect(getattr(settings, term)) | {"weight": weight}
+            for term, weight in settings.loss_weights(stage).items()
+        ]
         if training.pooled_versions and stage.trains_head_alone:
             read.append({"pooled_versions": training.pooled_versions})
         key = keys[name] = files.fingerprint(key, name, replace(stage, clips_per_pass=1), read)
     return keys
 
 
-def train_stages(job: Job, started_from: str | None = None) -> tuple[StageResult, ...]:
+def train_stages(job: Job) -> tuple[StageResult, ...]:
     """Takes the job's model from its initial weights to its trained ones."""
-    model, space = job.model, job.workspace
     if not job.clips.validation:
         raise UserError(f"Fold {job.fold} has no validation clips. It needs more clips.")
-    backbone = job.backbone.digest
-    origin = (space.records.description.fingerprint, job.fold, job.seed, backbone, started_from)
-    stages, results = job.settings.stages, []
-    first_with_head = next(name for name, stage in stages.items() if "head" in stage.trains)
-    for name, key in stage_keys(job.settings, *origin).items():
-        folder, stage = space.run / "stages" / f"{name}-{key}", stages[name]
-        if (folder / "result.json").exists():
-            remedy = f"Delete {folder} and rerun, to train that stage again."
-            trained = weights.load(folder / "weights.safetensors", remedy)
-            weights.restore(model.named_weights(stage.trains), trained)
-            results.append(files.read_json(folder / "result.json", StageResult))
-            continue
-        checkpoint = folder / "checkpoint.safetensors"
-        if name == first_with_head and job.settings.head.mixed:
-            progress = fit_mixed_head(job, name, stage)
-        else:
-            if name == first_with_head:
-                calibrate_head(job)
-            progress = StageLoop(job, name, stage, checkpoint).run()
-        results.append(
-            StageResult(
-                name,
-                key,
-                stage.metric,
-                tuple(progress.history),
-                progress.seconds,
-                progress.decoding,
-            )
-        )
-        if space.devices.is_chief:
-            weights.save(
-                folder / "weights.safetensors", weights.snapshot(model.named_weights(stage.trains))
-            )
-            files.write_json(folder / "result.json", results[-1])
-            checkpoint.unlink(missing_ok=True)
-        say(verdict(job.name, results[-1], needed=stage.classifies or not job.settings.head.mixed))
-    return tuple(results)
+    keys = stage_keys(job.settings, *job.origin(job.backbone.digest))
+    return tuple(
+        stored_stages.restore(job, name, key) or _train_stage(job, name, key)
+        for name, key in keys.items()
+    )
+
+
+def _train_stage(job: Job, name: str, key: str) -> StageResult:
+    stages, mixed = job.settings.stages, job.settings.head.mixed
+    stage, checkpoint = stages[name], stored_stages.folder_of(job, name, key) / CHECKPOINT_FILE
+    starts_head = name == next(each for each in stages if "head" in stages[each].trains)
+    if starts_head and mixed:
+        progress = fit_mixed_head(job, name, stage)
+    else:
+        if starts_head:
+            calibrate_head(job)
+        progress = StageLoop(job, name, stage, checkpoint).run()
+    history = tuple(progress.history)
+    result = StageResult(name, key, stage.metric, history, progress.seconds, progress.decoding)
+    if job.workspace.devices.is_chief:
+        stored_stages.store(job, result)
+        checkpoint.unlink(missing_ok=True)
+    say(verdict(job.name, result, needed=stage.classifies or not mixed))
+    job.workspace.forecast.tell(only_first=True)
+    return result
 
 
 def calibrate_head(job: Job) -> None:
@@ -129,5 +122,5 @@ def verdict(job_name: str, result: StageResult, needed: bool = True) -> str:
         )
     return (
         f"{line}\n*** WARNING: the {result.name} stage is NO BETTER than {nothing}. Look at the "
-        "records with `make inspect` and at the curves with `make tensorboard`. ***"
+        f"records with {command('inspect')} and at the curves with {command('tensorboard')}. ***"
     )

@@ -11,6 +11,7 @@ from drm_tf.progress import say
 from drm_tf.runs import run as runs
 from drm_tf.settings import BASELINE_HEADS, Settings
 from drm_tf.training.job import Workspace
+from drm_tf.usage import option
 
 RECORDING_VERSIONS = 4
 
@@ -21,7 +22,7 @@ def fit_to(space: Workspace, settings: Settings) -> Settings:
     if settings.head.views > 1 and not description.second_view:
         raise UserError(
             "This model reads a second view, and the records have none. Write them with "
-            "FLAGS=--second-view."
+            f"{option('--second-view')}."
         )
     if settings.augmentation.flip is None and not settings.head.mixed:
         words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", " ".join(description.classes))
@@ -34,13 +35,21 @@ def fit_to(space: Workspace, settings: Settings) -> Settings:
     if space.devices.workers > 1:
         if settings.head.mixed:
             raise UserError(
-                "The modern model trains on one machine. Unset TF_CONFIG, or use PRESET=paper."
+                "The modern model trains on one machine. Unset TF_CONFIG, or use "
+                f"{option('--preset', config.PAPER)}."
             )
         # Only the chief writes, and the others would time out while it filled a cache.
         settings = replace(
             settings, training=replace(settings.training, cached_clips=0, pooled_versions=0)
         )
     return settings
+
+
+def choose_folds(space: Workspace, asked: list[str]) -> list[str]:
+    description = space.records.description
+    for fold in asked:
+        description.fold(fold)
+    return asked or [str(number + 1) for number in range(len(description.folds))]
 
 
 def with_its_records(space: Workspace, run: runs.Run) -> Workspace:
@@ -73,7 +82,7 @@ def refuse_other_run(space: Workspace, wanted: runs.RunDescription) -> None:
     if differences:
         earlier = earlier_folder(space.records.folder, found.data.fingerprint)
         records = (
-            f" (with RECORDS={earlier})"
+            f" (with {option('--records', earlier)})"
             if earlier.exists() and found.data.fingerprint != wanted.data.fingerprint
             else ""
         )
@@ -81,7 +90,7 @@ def refuse_other_run(space: Workspace, wanted: runs.RunDescription) -> None:
             f"{space.run} was started differently:\n  "
             + "\n  ".join(differences)
             + f"\nGo on with it as it was{records}, or start a new run with "
-            f"RUN={space.run}-2 (--run)."
+            f"{option('--run', f'{space.run}-2')}."
         )
 
 
@@ -92,7 +101,8 @@ def _for_recordings(settings: Settings, space: Workspace) -> Settings:
     if on_frames or settings.head.kind in BASELINE_HEADS or space.devices.workers > 1:
         raise UserError(
             "These records hold whole recordings, on which the head trains by itself, on one "
-            "machine, and no baseline does. For this model, write clips with FLAGS=--no-background."
+            "machine, and no baseline does. For this model, write clips with "
+            f"{option('--no-background')}."
         )
     training = replace(settings.training, stages=tuple(kept))  # type: ignore[arg-type]
     if not (training.cached_clips or training.pooled_versions):

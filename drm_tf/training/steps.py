@@ -1,6 +1,7 @@
 """The compiled training step and the evaluation pass, on any number of devices."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
@@ -13,7 +14,7 @@ from drm_tf.data import excerpts
 from drm_tf.data.pipeline import Batch, FeatureFeed, Feed
 from drm_tf.data.sampling import FRAMES
 from drm_tf.models.encoders import Tensors
-from drm_tf.models.objective import TERMS, analyze
+from drm_tf.models.objective import TERMS, analyze, total_loss
 from drm_tf.settings import Stage
 from drm_tf.training.devices import Devices
 from drm_tf.training.job import Job
@@ -30,6 +31,9 @@ class Trainer:
     """Steps of one stage. A batch is split evenly over the devices, and then into passes.
 
     Nothing here waits for a result, so the host runs ahead of a GPU.
+
+    Attributes:
+        seconds_waited: For input, so far.
     """
 
     def __init__(self, job: Job, stage: Stage, feed: Feed | FeatureFeed) -> None:
@@ -45,6 +49,7 @@ class Trainer:
         with devices.strategy.scope():
             self.optimizer = self._optimizer()
         self.replica_pass = _compile(self._forward_and_backward, job)
+        self.seconds_waited = 0.0
 
     def batches(self, stream: tf.data.Dataset) -> Iterator[Batch]:
         """One item for each pass over a stream of excerpts."""
@@ -58,19 +63,26 @@ class Trainer:
         Args:
             seed: Fixes the batch's dropout.
         """
-        total = self._one_pass(next(batches), np.array([seed, 0], np.int32))
-        for number in range(1, self.passes):
-            total = self._add(
-                total, self._one_pass(next(batches), np.array([seed, number], np.int32))
-            )
+        total = None
+        for number in range(self.passes):
+            asked = time.monotonic()
+            batch = next(batches)
+            self.seconds_waited += time.monotonic() - asked
+            found = self._one_pass(batch, np.array([seed, number], np.int32))
+            total = self._add(total, found) if total else found
+        assert total
         return total
 
     def apply(self, gradients: Gradients, learning_rate: float) -> None:
         self._apply(gradients, np.float32(learning_rate))
 
+    def loss_terms(self, found: Tensors) -> Tensors:
+        """The stage's terms of Eq. 17, each `[batch]`."""
+        found = found | {"class_weight": tf.gather(self.job.class_weights, found["label"])}
+        return {name: TERMS[name](found, self.job.settings) for name in self.stage.losses}
+
     def _forward_and_backward(self, batch: Batch) -> tuple[Gradients, Tensors]:
-        stage, settings = self.stage, self.job.settings
-        batch = batch | {"class_weight": tf.gather(self.job.class_weights, batch["label"])}
+        stage = self.stage
         watched, shares = (
             [each.value for each in self.variables],
             batch["weight"] / stage.batch_size,
@@ -78,10 +90,9 @@ class Trainer:
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(watched)
             found = analyze(self.model, batch, stage.classifies, stage.explains, training=True)
-            terms: Tensors = {
-                name: tf.reduce_sum(shares * TERMS[name](found, settings)) for name in stage.losses
-            }
-            loss = sum(getattr(settings, name).weight * terms[name] for name in terms)  # Eq. 17
+            by_clip = self.loss_terms(found)
+            terms: Tensors = {name: tf.reduce_sum(shares * by_clip[name]) for name in by_clip}
+            loss = total_loss(terms, self.job.settings, stage)
             loss = self.optimizer.scale_loss(loss + tf.reduce_sum(shares) * self._l2_penalty())
         gradients = tape.gradient(loss, watched, unconnected_gradients="zero")
         return [tf.convert_to_tensor(gradient) for gradient in gradients], terms

@@ -1,4 +1,7 @@
-"""What TensorBoard shows for one stage."""
+"""What TensorBoard shows of each stage, and of a run as a whole.
+
+It sorts groups by name and unfolds the first two, so those are the curves.
+"""
 
 import textwrap
 from collections.abc import Iterator, Mapping
@@ -7,6 +10,7 @@ from functools import partial
 
 import numpy as np
 import tensorflow as tf
+from tensorboard.plugins.hparams import api as hparams
 
 from drm_tf import config
 from drm_tf.data import excerpts
@@ -14,9 +18,11 @@ from drm_tf.data.pipeline import Batch
 from drm_tf.data.sampling import FRAMES
 from drm_tf.evaluation import charts, pictures
 from drm_tf.evaluation.metrics import Measured
+from drm_tf.evaluation.summary import summarize, tested
 from drm_tf.models import DualRelationModel
-from drm_tf.models.objective import analyze
+from drm_tf.models.objective import analyze, total_loss
 from drm_tf.runs.results import Score
+from drm_tf.runs.run import CURVES, Run
 from drm_tf.settings import Stage
 from drm_tf.training.feed import evaluated_versions, maps_feed, plain_feed
 from drm_tf.training.job import Job
@@ -34,8 +40,7 @@ class Summaries:
         self.writer = None
         if not job.workspace.devices.is_chief:
             return
-        folder = job.workspace.run / "tensorboard" / job.name / name
-        self.writer = tf.summary.create_file_writer(str(folder))
+        self.writer = tf.summary.create_file_writer(str(job.curves(name)))
         with self._at(0):
             # Indented, Markdown shows it as it is.
             tf.summary.text("config", textwrap.indent(config.to_gin(job.settings), "    "))
@@ -53,7 +58,14 @@ class Summaries:
         with self._at(step):
             for name, value in terms.items():
                 tf.summary.scalar(f"loss/{name}", value)
-            tf.summary.scalar("learning_rate", learning_rate)
+            tf.summary.scalar("loss/total", total_loss(terms, self.job.settings, self.stage))
+            tf.summary.scalar("work/learning_rate", learning_rate)
+
+    def speed(self, step: int, clips_per_second: float, share_waiting: float) -> None:
+        if self.writer is not None:
+            with self._at(step):
+                tf.summary.scalar("work/clips_per_second", clips_per_second)
+                tf.summary.scalar("work/share_waiting_for_input", share_waiting)
 
     def validation(self, step: int, score: Score, measured: Measured) -> None:
         if self.writer is None:
@@ -61,11 +73,13 @@ class Summaries:
         with self._at(step):
             tf.summary.scalar(f"validation/{self.stage.metric}", score.value)
             tf.summary.scalar(f"validation/{self.stage.metric}_of_doing_nothing", score.baseline)
+            terms: dict[str, float] = {name: measured[name].mean() for name in self.stage.losses}
+            tf.summary.scalar("validation/loss", total_loss(terms, self.job.settings, self.stage))
             if "probabilities" in measured:
-                tf.summary.image("confusion_matrix", self._confusion(measured)[None])
+                tf.summary.image("visuals/confusion_matrix", self._confusion(measured)[None])
             if self.shows_pictures:
                 tf.summary.image(
-                    "masks_and_motion",
+                    "visuals/masks_and_motion",
                     self._figures(),
                     max_outputs=PICTURED_CLIPS,
                     description=pictures.FIGURE_LEGEND,
@@ -107,3 +121,22 @@ class Summaries:
         predicted = measured["probabilities"].mean(axis=1).argmax(axis=1)
         np.add.at(counts, (measured["label"][:, 0], predicted), 1)
         return tf.io.decode_png(charts.confusion_chart(counts, classes), 3)
+
+
+def write_hparams(run: Run) -> None:
+    """The run's settings and its test scores so far, as one row of the HParams table."""
+    summary, described = summarize(tested(run)), run.description
+    values = {"preset": described.preset or "", "seed": described.seed} | {
+        name: value if isinstance(value, str | int | float) else repr(value)
+        for name, value in config.bindings_of(described.settings).items()
+    }
+    scores = {"accuracy": summary.accuracy, "mean_class_accuracy": summary.mean_class_accuracy}
+    if timeline := summary.timeline:
+        scores = {name: getattr(timeline, name) for name in ("frame_accuracy", "f1_at_50", "kappa")}
+    # A folder of its own, or every stage's curves would become columns.
+    writer = tf.summary.create_file_writer(str(run.folder / CURVES / "test"))
+    with writer.as_default(summary.folds_finished):
+        hparams.hparams(values, trial_id=str(run.folder))
+        for name, score in (scores | {"folds": summary.folds_finished}).items():
+            tf.summary.scalar(f"whole_run/test_{name}", score)
+    writer.close()

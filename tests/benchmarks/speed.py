@@ -24,10 +24,10 @@ from drm_tf.data.sampling import Sampling
 from drm_tf.evaluation.cost import FLOPS_PER_MULTIPLY_ADD, multiply_adds
 from drm_tf.models.building import build_model
 from drm_tf.training.feed import feature_feed, maps_feed, plain_feed
-from drm_tf.training.job import Job
+from drm_tf.training.initial import initial_model
+from drm_tf.training.job import Training
 from drm_tf.training.starting import fit_to
 from drm_tf.training.steps import Trainer
-from drm_tf.training.train import initial_model
 from tests.tiny import workspace
 
 ROUNDS = 5
@@ -73,7 +73,8 @@ def paper_job(folder, records=None):
         build(Request("synthetic", subjects=4, takes=1), records, Sampling())
     space = workspace(Records(records), folder / "run")
     settings = fit_to(space, load_settings("cpu"))
-    return Job(space, settings, initial_model(space, settings, "1", 0), "1", 0, "bench")
+    training = Training(space, settings, "1", 0, "bench")
+    return training.begin(initial_model(training))
 
 
 def feed(job):

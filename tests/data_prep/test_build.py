@@ -204,7 +204,7 @@ def test_pev_carries_its_second_view_and_keeps_none_as_a_class(tmp_path, out):
     assert np.abs(stored(out, "00004_f", "second_frames").astype(int) - second).mean() < 2
 
     shutil.rmtree(source / "parsing")
-    with pytest.raises(UserError, match="MASKS=builtin"):
+    with pytest.raises(UserError, match="--masks builtin"):
         build(Request("pev", source), out, ONE)
 
 

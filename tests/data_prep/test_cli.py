@@ -9,8 +9,10 @@ import cv2
 import numpy as np
 import pytest
 
-from data_prep.cli import DATASETS, main
+from data_prep.cli import main
+from data_prep.demo import verdict
 from data_prep.sources import READERS
+from data_prep.sources.class_folders import read_class_folders
 from drm_tf import files
 from drm_tf.data.description import read_description
 from tests.stand_ins import clip_frames, write_class_folders, write_masks, write_video
@@ -20,15 +22,34 @@ def prep(*words):
     main([str(word) for word in words])
 
 
-def test_help_offers_every_reader_without_importing_tensorflow():
+def test_help_does_not_import_tensorflow():
     command = [sys.executable, "-X", "importtime", "-c", "from data_prep.cli import main; main()"]
     result = subprocess.run([*command, "build", "--help"], capture_output=True, text=True)
-    assert ",".join(READERS) in result.stdout and tuple(READERS) == DATASETS
+    assert "--dataset" in result.stdout
     assert "tensorflow" not in result.stderr
 
 
+def test_a_name_gives_the_reader_and_the_default_folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    clips, masks = write_class_folders(tmp_path)
+    Path("data/raw").mkdir(parents=True)
+    for name in ("mine", "new"):
+        Path("data/raw", name).symlink_to(clips)
+    # All that docs/architecture.md asks for, to add a data set.
+    monkeypatch.setitem(READERS, "new", (read_class_folders, ("folds",)))
+    for name, reader in (("mine", "custom"), ("new", "new")):
+        prep("build", "--dataset", name, "--masks", masks, "--folds=2")
+        written = read_description(Path("data/records", name))
+        assert (written.dataset, len(written.clips), len(written.folds)) == (reader, 6, 2)
+
+
+def test_the_demo_marks_only_a_wrong_label():
+    assert verdict(Path("a.mp4"), "nod", "nod", 0.9) == "a.mp4: nod (90%)"
+    assert verdict(Path("a.mp4"), "nod", "wave", 0.5) == "a.mp4: wave (50%)  <- WRONG: it is nod"
+
+
 def test_a_mistake_ends_with_its_cause_and_remedy(tmp_path):
-    with pytest.raises(SystemExit, match=r"error: There is no .*absent.*SOURCE="):
+    with pytest.raises(SystemExit, match=r"error: There is no .*absent.*--source"):
         prep("build", "--dataset=ut", "--source", tmp_path / "absent", "--out", tmp_path / "out")
 
 

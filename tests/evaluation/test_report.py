@@ -37,6 +37,15 @@ def test_evaluate_prints_the_scores_and_writes_one_self_contained_page(run, caps
     assert result.confident_mistakes()[0].clip in page
 
 
+def test_a_runs_score_is_not_passed_off_as_that_of_other_records(run, records, tmp_path, capsys):
+    main(["evaluate", "--run", str(run.folder), "--records", str(records.folder)])
+    assert "Mean accuracy" in capsys.readouterr().out
+    other = replace(records.description, folds=records.description.folds[::-1])
+    files.write_json(tmp_path / "other/records.json", other)
+    with pytest.raises(SystemExit, match=r"not trained and tested on --records.*--source"):
+        main(["evaluate", "--run", str(run.folder), "--records", str(tmp_path / "other")])
+
+
 def test_export_takes_the_final_model_or_else_the_lowest_fold(run):
     for fold, expected in [("10", "1"), ("final", "final")]:
         shutil.copytree(run.folder / "folds/1", run.folder / "folds" / fold)

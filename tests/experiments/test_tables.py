@@ -8,8 +8,10 @@ import pytest
 from drm_tf.config import GIN_FOLDER
 from drm_tf.errors import UserError
 from drm_tf.experiments import formats, runner, tables
+from drm_tf.experiments.comparison import compare
 from drm_tf.experiments.rows import TablesPlan, choose_rows
 from drm_tf.runs.run import DataSummary
+from drm_tf.training import folds
 from tests.results import fold_result
 from tests.tiny import TINY_GIN
 
@@ -56,7 +58,17 @@ def test_rows_share_stages_and_finished_rows_are_skipped(space, tiny_run, monkey
         right = [line["label"] == line["predicted"] for line in kept if line["row"] == row]
         assert (len(right), table[title]["Ours"]) == (9, f"{100 * np.mean(right):.1f}")
 
-    monkeypatch.setattr(runner, "train_stages", lambda job: pytest.fail("trained again"))
+    full, trn = (next(space.run.glob(f"tables/runs/{row}-*")) for row in ("full", "trn"))
+    compared = compare([full, trn]).runs[1]
+    assert f"{100 * compared.difference:.1f}" == table["TRN"]["Against full"]
+    assert (full / "seed-0/backbone.safetensors").samefile(trn / "seed-0/backbone.safetensors")
+
+    # Format 1 kept a row's results under the same name, and nothing else.
+    earlier = space.run / "tables/results" / trn.name
+    earlier.mkdir(parents=True)
+    shutil.copy(trn / "seed-0/folds/1/result.json", earlier / "fold1-seed0.json")
+    shutil.rmtree(trn)
+    monkeypatch.setattr(folds, "train_stages", lambda job: pytest.fail("trained again"))
     assert runner.make_tables(space, PLAN, rows, ["1"], [0]) == text
 
 

@@ -10,7 +10,7 @@ from drm_tf.data.records import Records
 from drm_tf.evaluation.metrics import measure_classes
 from drm_tf.models.objective import analyze
 from drm_tf.runs import weights
-from drm_tf.training import train
+from drm_tf.training import folds, train
 from drm_tf.training.devices import choose_devices
 from drm_tf.training.feed import evaluated_versions, plain_feed, training_excerpts
 from drm_tf.training.steps import Evaluator, Trainer
@@ -56,8 +56,8 @@ def main(records, out, count):
     space = workspace(Records(records), out / "run", choose_devices(cpu_accepted=True))
     # Under XLA, as on GPUs.
     found = probe(space, "training.xla = True") | after_an_overflow_on_the_last_replica(space)
-    models, build = [], train.initial_model
-    train.initial_model = lambda *arguments: models.append(build(*arguments)) or models[-1]
+    models, build = [], folds.initial_model
+    folds.initial_model = lambda *arguments: models.append(build(*arguments)) or models[-1]
     train.train(space, tiny_recipe(*BINDINGS), "1")
     copies = [space.devices.strategy.experimental_local_results(v.value) for v in models[0].weights]
     seeds = space.devices.strategy.experimental_local_results(

@@ -96,7 +96,7 @@ def test_other_weights_get_another_cache_and_a_full_disk_is_refused(space, monke
     assert sorted(path.name[:4] for path in space.cache.iterdir()) == ["feat", "feat", "maps"]
     randomize(job.model.backbone, scale=0.05)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
-    with pytest.raises(UserError, match=r"needs 0\.5 GB.*CACHE="):
+    with pytest.raises(UserError, match=r"needs 0\.5 GB.*--cache"):
         feature_feed(job, versions)
 
 

@@ -87,7 +87,7 @@ def test_a_warm_start_takes_its_sources_model(records, modern_run, tmp_path):
     ],
 )
 def test_a_binding_that_the_model_does_not_read_is_refused(preset, binding, offer):
-    with pytest.raises(UserError, match=f"doesn't read {binding.split()[0]}.*PRESET={offer}"):
+    with pytest.raises(UserError, match=f"doesn't read {binding.split()[0]}.*--preset {offer}"):
         Recipe(preset, bindings=[binding]).settings()
 
 

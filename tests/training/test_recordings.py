@@ -67,7 +67,7 @@ def test_evaluate_scores_the_timeline_and_draws_both_ribbons(run, capsys):
     assert (run.folder / "report.html").read_text().count('<span title="right, ') == 2
 
 
-def test_the_export_finds_the_spans_that_were_scored(recordings, run, tmp_path):
+def test_the_export_finds_the_spans_that_were_scored(recordings, run, tmp_path, capsys):
     recognizer = Recognizer(export(run, "2", tmp_path))
     [(_, scored)] = run.result("2").timelines
     found = recognizer.timeline(recordings.folder.parent / "3.mp4").spans
@@ -75,6 +75,12 @@ def test_the_export_finds_the_spans_that_were_scored(recordings, run, tmp_path):
     for spans, tolerance in ((scored, 0.21), (actions(3), 0.45)):
         times = [[(span.start, span.end) for span in each] for each in (found, spans)]
         np.testing.assert_allclose(*times, atol=tolerance)
+
+    source = [f"--source={recordings.folder.parent}/labels.csv", "--background"]
+    main(["evaluate", f"--model={tmp_path}", *source, f"--out={tmp_path}/report", "--json"])
+    scores = json.loads(capsys.readouterr().out)
+    assert scores["left_out"]["trained_on"] == [f"{n} from 0.0 to 30.0 s" for n in range(3)]
+    assert (scores["timeline"]["seconds"], scores["timeline"]["f1_at_50"]) == (30, 1)
 
 
 def test_a_window_runs_on_across_pieces_and_stops_at_the_recordings_end(recordings, tmp_path):

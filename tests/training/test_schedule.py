@@ -41,6 +41,10 @@ def test_a_stage_no_better_than_doing_nothing_says_so(best, loud):
     ("binding", "shared"),
     [
         ("finetune_stage.epochs = 9", 3),
+        ("segmentation.weight = 3", 3),
+        ("classification.weight = 3", 3),
+        ("reconstruction.weight = 3", 1),
+        ("segmentation.weight = 0", 0),
         ("head.coupled = False", 2),
         ("classification.balance_classes = True", 2),
         ("motion.pool_with_position = False", 1),

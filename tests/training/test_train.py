@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
+from tensorboard.util.tensor_util import make_ndarray
 
 import drm_tf
 from data_prep.build import build
@@ -90,15 +92,35 @@ def test_tensorboard_gets_every_term_score_and_picture(tiny_run):
     events = EventAccumulator(str(tiny_run.folder / "tensorboard/fold-1/finetune")).Reload()
     assert set(events.Tags()["tensors"]) == {
         *(f"loss/{term}" for term in TERMS),
-        *("learning_rate", "config", "confusion_matrix", "masks_and_motion"),
-        *("validation/accuracy", "validation/accuracy_of_doing_nothing"),
+        *("loss/total", "config", "visuals/confusion_matrix", "visuals/masks_and_motion"),
+        *("validation/accuracy", "validation/accuracy_of_doing_nothing", "validation/loss"),
+        *("work/learning_rate", "work/clips_per_second", "work/share_waiting_for_input"),
     }
     assert [event.step for event in events.Tensors("validation/accuracy")] == [0, 2, 4]
+    assert all(0 <= share <= 1 for share in curve(events, "work/share_waiting_for_input"))
+    # With the classification term alone, the loss is the likelihood that breaks ties.
+    events = EventAccumulator(str(tiny_run.folder / "tensorboard/fold-1/interaction")).Reload()
+    likelihoods = [point.score.merit[1] for point in tiny_run.result("1").stages[2].history]
+    np.testing.assert_allclose(curve(events, "validation/loss"), np.negative(likelihoods), 1e-4)
+
+
+def test_tensorboard_gets_the_settings_with_the_test_score(tiny_run):
+    events = EventAccumulator(str(tiny_run.folder / "tensorboard/test")).Reload()
+    [content] = events.PluginTagToContent("hparams").values()
+    settings = HParamsPluginData.FromString(content).session_start_info.hparams
+    assert settings["head.units"].number_value == 8
+    assert curve(events, "whole_run/test_accuracy") == pytest.approx(
+        [tiny_run.result("1").accuracy]
+    )
+
+
+def curve(events, tag):
+    return [float(make_ndarray(event.tensor_proto)) for event in events.Tensors(tag)]
 
 
 def test_other_settings_seeds_and_records_are_refused_by_name(records, tiny_run, monkeypatch):
     space = workspace(records, tiny_run.folder)
-    with pytest.raises(UserError, match=r"(?s)head.units was 8, is 16.*seed was 0, is 3.*RUN="):
+    with pytest.raises(UserError, match=r"(?s)head.units was 8, is 16.*seed was 0, is 3.*--run"):
         train(space, tiny_recipe("head.units = 16"), seed=3)
     other = replace(records.description, folds=records.description.folds[::-1])
     monkeypatch.setattr(records, "description", other)
@@ -114,7 +136,7 @@ def test_a_run_goes_on_with_fewer_clips_per_pass(tiny_run, space, monkeypatch):
 
 
 def test_a_run_in_use_and_a_strangers_folder_are_refused(space, tmp_path):
-    with files.own_folder(space.run, "run"), pytest.raises(UserError, match=r"in use.*RUN="):
+    with files.own_folder(space.run, "run"), pytest.raises(UserError, match=r"in use.*--run"):
         train(space, tiny_recipe())
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(UserError, match="left alone"):
@@ -194,7 +216,7 @@ def test_a_card_that_tensorflow_cannot_see_stops_training(tmp_path, monkeypatch)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr(devices.tf.config, "get_visible_devices", lambda kind: [])
-    with pytest.raises(UserError, match=r"(?is)TensorFlow says:.*cuda.*DEVICE=cpu"):
+    with pytest.raises(UserError, match=r"(?is)TensorFlow says:.*cuda.*--device cpu"):
         devices.choose_devices()
     assert str(devices.choose_devices(cpu_accepted=True)) == "one CPU"
 
@@ -202,7 +224,7 @@ def test_a_card_that_tensorflow_cannot_see_stops_training(tmp_path, monkeypatch)
 def test_insisting_on_a_gpu_fails_without_one(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(devices.tf.config, "get_visible_devices", lambda kind: [])
-    with pytest.raises(UserError, match=r"There is no GPU.*DEVICE=cpu"):
+    with pytest.raises(UserError, match=r"There is no GPU.*--device cpu"):
         devices.choose_devices("gpu")
 
 

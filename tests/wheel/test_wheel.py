@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.tiny import ROOT, TINY_GIN
+from tests.tiny import ROOT, TINY_GIN, TINY_MODERN
 
 
 def test_the_wheel_does_the_whole_job(tmp_path):
@@ -38,3 +38,11 @@ def test_the_wheel_does_the_whole_job(tmp_path):
     assert next(tmp_path.glob("timelines/*.vtt")).read_text().startswith("WEBVTT")
     run("env/bin/drm", "overlay", "--model=model", "--out=overlay.gif", video)
     assert (tmp_path / "overlay.gif").read_bytes().startswith(b"GIF89a")
+
+    modern = ["--preset=modern", *(f"--gin_param={each}" for each in TINY_MODERN)]
+    run("env/bin/drm", "train", "--records=records", "--run=modern", *modern, "--fold=1")
+    compared = json.loads(run("env/bin/drm", "compare", "run", "modern", "--json"))
+    assert compared["settings"]["head.kind"] == ["interactive", "mixed"]
+    run("env/bin/drm", "export", "--run=modern", "--out=model")
+    scores = json.loads(run("env/bin/drm", "evaluate", "--model=model", "--source=clips", "--json"))
+    assert scores["accuracy"] == compared["runs"][1]["accuracy"] > 0.5

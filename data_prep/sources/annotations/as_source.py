@@ -8,7 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from data_prep import folds
-from data_prep.clips import Clip, Footage, Problem, Request, Source, cut_id, some, whole_recordings
+from data_prep.clips import Clip, Footage, Problem, Request, Source, cut_id, whole_recordings
 from data_prep.sources.annotations.choices import CodedVideo
 from data_prep.sources.annotations.gathering import Annotations, gather
 from data_prep.sources.search import recording_names
@@ -16,6 +16,7 @@ from data_prep.sources.spelling import side_named, tidy, unify_spelling
 from data_prep.sources.whole import as_recordings, background_class
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError
+from drm_tf.wording import some
 
 
 def read_annotations(request: Request) -> Source | None:

@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from data_prep.clips import some
 from data_prep.sources.annotations.codings import BadAnnotations, Coding, Medium
 from data_prep.sources.annotations.videos import VideoFinder, link_path
 from data_prep.sources.spelling import bare_label
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.errors import UserError
+from drm_tf.wording import some
 
 MAX_CHOICES = 60
 EXAMPLES = 3

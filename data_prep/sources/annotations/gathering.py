@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
-from data_prep.clips import Problem, Request, check_count, some
+from data_prep.clips import Problem, Request, check_count
 from data_prep.sources.annotations import choices
 from data_prep.sources.annotations.choices import CodedVideo
 from data_prep.sources.annotations.codings import BadAnnotations, Coding, Medium, Reading
@@ -18,6 +18,7 @@ from data_prep.sources.annotations.videos import VideoFinder, link_path
 from data_prep.sources.spelling import tidy
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.data.video import VideoError, open_recording
+from drm_tf.wording import some
 
 
 @dataclass

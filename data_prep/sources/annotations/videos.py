@@ -9,9 +9,9 @@ from functools import cached_property
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
-from data_prep.clips import some
 from data_prep.sources.annotations.codings import BadAnnotations
 from data_prep.sources.search import SYSTEM_FOLDERS, VIDEO_SUFFIXES, without_video_suffix
+from drm_tf.wording import some
 
 SOUND_SUFFIXES = (".aac", ".aif", ".aiff", ".flac", ".m4a", ".mp3", ".oga", ".opus", ".wav", ".wma")
 MAX_FOLDER_DEPTH = 4
