@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import io
 import os
 import re
@@ -44,6 +45,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> N
     flags.other_flags = others
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
+    # TensorFlow makes millions of objects as it loads, and at the default Python keeps rescanning.
+    gc.set_threshold(100_000)
     # A user's own backbone or head may be in a file here. Last, so that it hides no library.
     sys.path.append("")
     if isinstance(sys.stdout, io.TextIOWrapper):

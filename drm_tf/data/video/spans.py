@@ -97,7 +97,7 @@ class Sample:
         gaps: The few frames that it lost, if any.
     """
 
-    def __init__(self, expected_edges: np.ndarray, choose: Choice) -> None:
+    def __init__(self, expected_edges: np.ndarray, choose: Choice, digested: bool) -> None:
         self._choose, self._expected_length = choose, len(expected_edges) - 1
         self._indices = choose(expected_edges) if self._expected_length > 1 else np.zeros(0, int)
         chosen, positions = np.unique(self._indices, return_inverse=True)
@@ -107,7 +107,7 @@ class Sample:
         self.gaps: list[Gap] = []
         self._pictures: list[Future[Picture]] = []
         self._chosen = set(chosen.tolist())
-        hashed = np.linspace(0, self._expected_length - 1, DIGEST_FRAMES)
+        hashed = np.linspace(0, self._expected_length - 1, DIGEST_FRAMES if digested else 0)
         self._hashed = set(hashed.astype(int).tolist())
         self._hash = hashlib.sha256(str(self._expected_length).encode())
 
@@ -151,7 +151,7 @@ def sample_clip(path: Path, sampling: Sampling) -> np.ndarray:
         return sampling.indices_at(edges)[list(sampling.evaluated)]
 
     with BoundedPool() as pool:
-        [(_, sample)] = sample_spans(path, [Span()], choose, to_stored_size, pool)
+        [(_, sample)] = sample_spans(path, [Span()], choose, to_stored_size, pool, digested=False)
     if isinstance(sample, VideoError):
         raise sample
     warn_of_loss(path, sample.gaps)
@@ -166,6 +166,7 @@ def sample_spans(
     pool: BoundedPool,
     threads: int = 0,
     moments: Moments | None = None,
+    digested: bool = True,
 ) -> Iterator[tuple[Span, Sample | VideoError]]:
     """Yields each span's sample, or what is wrong with it, as soon as the span has gone past.
 
@@ -176,12 +177,14 @@ def sample_spans(
         convert: Applied to each kept frame in the `pool`, so that none is held at full size.
         threads: For decoding. With 0, it uses all cores.
         moments: If given, the spans are of these, and not of the recording's own frames.
+        digested: Whether the samples' digests are wanted. Each costs five whole frames.
     """
 
     def to_picture(frame: Frame) -> Picture:
         height, width = frame.image.shape[:2]
         return Picture(frame.name, frame.number, (width, height), convert(frame.image))
 
+    begin = partial(Sample, choose=choose, digested=digested)
     edges = dict.fromkeys(spans, np.empty(0))
     try:
         recording = open_recording(path, threads)
@@ -190,7 +193,7 @@ def sample_spans(
         edges = {span: span.edges_in(recording) for span in edges}
         for _ in range(2):
             for span, sample in _read_once(
-                recording, dict(edges), choose, lambda frame: pool.submit(to_picture, frame)
+                recording, dict(edges), begin, lambda frame: pool.submit(to_picture, frame)
             ):
                 if isinstance(sample, Sample) and not sample.is_as_expected:
                     edges[span] = np.array(sample.edges)
@@ -208,7 +211,7 @@ def sample_spans(
 def _read_once(
     recording: Video,
     edges: dict[Span, np.ndarray],
-    choose: Choice,
+    begin: Callable[[np.ndarray], Sample],
     keep: Callable[[Frame], Future[Picture]],
 ) -> Iterator[tuple[Span, Sample | VideoError]]:
     waiting = deque(sorted(edges))
@@ -216,7 +219,7 @@ def _read_once(
     for frame in recording.frames():
         while waiting and waiting[0].place_of(frame) >= waiting[0].start:
             span = waiting.popleft()
-            running[span] = Sample(edges[span], choose)
+            running[span] = begin(edges[span])
         keep_once = cache(partial(keep, frame))
         for span in list(running):
             if span.place_of(frame) < span.end:
@@ -228,7 +231,7 @@ def _read_once(
 
     end = max(recording.end, frame.seconds)
     for span in (*running, *waiting):
-        sample = running.get(span) or Sample(edges[span], choose)
+        sample = running.get(span) or begin(edges[span])
         overruns = not span.in_frames and end + MAX_OVERRUN_SECONDS < span.end < math.inf
         if overruns or span.start >= (frame.number + 1 if span.in_frames else end):
             cause = f"Its times lie outside the recording, of {end:.1f} s."
