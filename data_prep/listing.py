@@ -1,23 +1,30 @@
-"""Lists a user's source for `drm evaluate`, which runs this module and talks JSON with it."""
+"""Lists a user's labels for `drm`, which runs this module and talks JSON with it."""
 
-import argparse
 import json
+import shlex
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from data_prep.clips import Request, refuse
 from data_prep.sources import read_source
+from data_prep.sources.annotations.as_csv import spans_by_video
+from data_prep.sources.annotations.gathering import gather
+from data_prep.sources.rows import read_rows
 from data_prep.sources.spelling import bare_label
-from drm_tf.cli import entry
 from drm_tf.data.listing import ListedClip, Listing
+from drm_tf.data.recordings import LabelledSpan
+from drm_tf.errors import UserError
 
 
-def make_listing(
-    request: Request, classes: Sequence[str], background: str | None, skip_bad: bool
+def _source(
+    path: str, options: dict[str, Any], classes: Sequence[str], background: str | None
 ) -> Listing:
-    source = read_source(request, Path())
+    skip_bad = options.pop("skip_bad", False)
+    source = read_source(Request("custom", Path(path), **options, for_training=False), Path())
     if not (skip_bad and (source.clips or source.recordings)):
         refuse(source.problems)
     known = {bare_label(name): name for name in classes}
@@ -39,14 +46,31 @@ def make_listing(
     return Listing(clips, tuple(recordings), idle, tuple(map(str, source.problems)), source.notes)
 
 
-def _answer(flags: argparse.Namespace) -> None:
-    source, options, classes, background = json.load(sys.stdin)
-    skip_bad = options.pop("skip_bad", False)
-    request = Request("custom", Path(source), **options, for_training=False)
-    print(json.dumps(asdict(make_listing(request, classes, background, skip_bad))))
+def _labels(path: str) -> dict[str, list[LabelledSpan]]:
+    request = Request("custom", Path(path))
+    if not request.root.is_file():
+        raise UserError(f"There is no file {path}. Name a list or an annotation file.")
+    try:
+        if found := gather(request):
+            return {str(video): spans for video, spans in spans_by_video(found).items() if spans}
+    except UserError as error:
+        raise UserError(
+            f"{error}\nTo use such flags, or to check it: drm-prep labels {shlex.quote(path)} > "
+            "labels.csv, and give that CSV."
+        ) from error
+    source, by_video = read_rows(request), defaultdict(list)
+    if source.problems:
+        raise UserError("\n".join(map(str, source.problems)))
+    for clip in source.clips:
+        span = clip.view.span
+        by_video[str(clip.view.path)].append(LabelledSpan(span.start, span.end, clip.label))
+    return by_video
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.set_defaults(command=_answer)
-    entry.run(parser)
+    kind, *question = json.load(sys.stdin)
+    try:
+        answer = {"found": _source(*question) if kind == "source" else _labels(*question)}
+        print(json.dumps(answer, default=asdict))
+    except (UserError, OSError) as error:
+        print(json.dumps({"error": str(error)}))

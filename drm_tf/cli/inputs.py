@@ -1,17 +1,19 @@
 """What `drm predict` is given: folders of videos, and people's labels of them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from drm_tf import files
+from drm_tf.data.listing import list_labels
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.data.video.folders import PICTURE_SUFFIXES, VIDEO_SUFFIXES, visible
 from drm_tf.errors import UserError
-from drm_tf.evaluation.label_files import files_beside, read_labels, spans_of
 from drm_tf.progress import say
 
 # Up to this many pictures for each video are thumbnails. More are the frames of a clip.
 MAX_THUMBNAILS = 10
+LABEL_SUFFIXES = (".eaf", ".boris", ".csv", ".tsv", ".xlsx", ".json")
 
 
 def list_videos(paths: Iterable[Path]) -> list[Path]:
@@ -25,8 +27,8 @@ def list_videos(paths: Iterable[Path]) -> list[Path]:
 
 def labels_from(file: Path, videos: Sequence[Path]) -> dict[Path, list[LabelledSpan]]:
     """The spans that a file has for each of these videos."""
-    labels = read_labels(file)
-    found = {video: spans_of(video, labels, is_its_own=len(videos) == 1) for video in videos}
+    labels = list_labels(file)
+    found = {video: _spans_of(video, labels, is_its_own=len(videos) == 1) for video in videos}
     missing = [video for video, spans in found.items() if spans is None]
     if len(missing) == len(found):
         listed = ", ".join(map(str, list(labels)[:3])) or "nothing"
@@ -41,9 +43,9 @@ def labels_from(file: Path, videos: Sequence[Path]) -> dict[Path, list[LabelledS
 
 def labels_beside(video: Path) -> list[LabelledSpan] | None:
     """From a file under the video's name. Nobody asked for it, so a bad one stops nothing."""
-    for file in files_beside(video):
+    for file in _files_beside(video):
         try:
-            spans = spans_of(video, read_labels(file), is_its_own=True)
+            spans = _spans_of(video, list_labels(file), is_its_own=True)
         except (UserError, OSError) as error:
             say(f"warning: The review page leaves out {file.name}: {error}")
             continue
@@ -52,6 +54,30 @@ def labels_beside(video: Path) -> list[LabelledSpan] | None:
             return spans
         say(f"warning: The review page leaves out {file.name}, which has no labels for {video}.")
     return None
+
+
+def _spans_of(
+    video: Path, labels: Mapping[Path, list[LabelledSpan]], is_its_own: bool = False
+) -> list[LabelledSpan] | None:
+    """A video's spans: by its path, or else by its name if the listed video isn't in its place.
+
+    Args:
+        is_its_own: Whether the file is known to be about this video, under whatever name.
+    """
+    if (found := labels.get(video.resolve())) is not None:
+        return found
+    absent = [path for path in labels if not path.exists()]
+    namesakes = [path for path in absent if video.stem in (path.stem, path.name)]
+    candidates = namesakes or (absent if is_its_own and len(labels) == 1 else [])
+    return labels[candidates[0]] if len(candidates) == 1 else None
+
+
+def _files_beside(video: Path) -> list[Path]:
+    """The files under a video's name that may hold its labels, the likeliest first."""
+    video = video.absolute()
+    names = (f"{stem}{suffix}" for suffix in LABEL_SUFFIXES for stem in (video.stem, video.name))
+    beside = (video.parent / name for name in dict.fromkeys(names))
+    return list(filter(os.path.isfile, beside))
 
 
 def _videos_in(folder: Path, seen: set[Path]) -> Iterator[Path]:

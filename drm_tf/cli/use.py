@@ -66,7 +66,7 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
         "--labels",
         type=Path,
         metavar="FILE",
-        help="a CSV or an annotation file, to show on the review page (default: the video's own)",
+        help="a list or an annotation file, to show on the review page (default: the video's own)",
     )
     parser.add_argument(
         "--out",

@@ -10,8 +10,9 @@ from typing import Any
 
 import msgspec
 
-from drm_tf.data.recordings import Recording
+from drm_tf.data.recordings import LabelledSpan, Recording
 from drm_tf.data.video import Span
+from drm_tf.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -39,15 +40,25 @@ class Listing:
 def list_source(
     source: Path, options: Mapping[str, Any], classes: tuple[str, ...], background: str | None
 ) -> Listing:
-    """Runs `data_prep.listing`, since this package can't import that one.
+    """Reads a source as `drm-prep build` does.
 
     Args:
-        options: `drm-prep build`'s, by name.
+        options: That command's, by name.
         classes: A label that is one of these, or the source's background, is spelt as they are.
     """
-    asked = json.dumps([str(source), options, classes, background])
+    return msgspec.convert(_ask("source", str(source), options, classes, background), Listing)
+
+
+def list_labels(file: Path) -> dict[Path, list[LabelledSpan]]:
+    """Each video's spans, by where a list or an annotation file says it is. It needn't be there."""
+    found = msgspec.convert(_ask("labels", str(file)), dict[str, list[LabelledSpan]])
+    return {Path(video).resolve(): spans for video, spans in found.items()}
+
+
+def _ask(*question: object) -> Any:
+    """Runs `data_prep.listing`, since this package can't import that one."""
     command = [sys.executable, "-P", "-m", "data_prep.listing"]
-    done = subprocess.run(command, input=asked.encode(), stdout=subprocess.PIPE, check=False)
-    if done.returncode:
-        sys.exit(done.returncode)  # It has said why.
-    return msgspec.convert(json.loads(done.stdout), Listing)
+    answer = json.loads(subprocess.check_output(command, input=json.dumps(question).encode()))
+    if "error" in answer:
+        raise UserError(answer["error"])
+    return answer["found"]

@@ -125,7 +125,7 @@ def test_labels_go_to_their_own_video(drm):
 
 @pytest.mark.parametrize(
     ("row", "message"),
-    [("b/clip.mp4,hug,0,1", "no labels for a/clip.mp4"), ("a/clip.mp4,hug,2,1", "line 2")],
+    [("b/clip.mp4,hug,0,1", "no labels for a/clip.mp4"), ("a/clip.mp4,hug,2,1", "row 2")],
 )
 def test_labels_that_do_not_fit_are_refused_before_any_work(drm, row, message):
     Path("labels.csv").write_text(f"path,label,start,end\n{row}\n")
