@@ -16,7 +16,7 @@ from drm_tf.wording import counted
 # Seconds on two cores, for a clip of 128x256. They give only the proportions between kinds of
 # work, and only until each has been timed.
 BACKBONE_SECONDS = {"resnet50": 0.35, "resnet18": 0.13, "xclip": 0.13, "tiny": 0.02}
-MODULE_SECONDS = {"attention": 0.14, "motion": 0.2}
+ATTENTION_SECONDS, DECODER_SECONDS, MOTION_SECONDS = 0.01, 0.13, 0.2
 FEATURE_SECONDS, HEAD_SECONDS, STEP_SECONDS = 0.04, 0.003, 0.01
 SETUP_SECONDS, SCORING_SECONDS = 5.0, 12.0
 USUAL_PIXELS, USUAL_UNITS = 128 * 256, 256
@@ -96,8 +96,10 @@ def _step_seconds(training: Training, stage: Stage) -> float:
     settings = training.settings
     clip = HEAD_SECONDS * (settings.head.units / USUAL_UNITS) ** 2 * stage.classifies
     if not (settings.head.mixed or (stage.trains_head_alone and version_count(training, stage))):
-        trained = [MODULE_SECONDS.get(name, 0.0) for name in stage.trains]
-        clip += _pixels(settings) * (sum(trained) or FEATURE_SECONDS)
+        attention = ATTENTION_SECONDS + DECODER_SECONDS * stage.segments
+        trained = attention * ("attention" in stage.trains)
+        trained += MOTION_SECONDS * ("motion" in stage.trains)
+        clip += _pixels(settings) * (trained or FEATURE_SECONDS)
         passes = 3 if "backbone" in stage.trains else not settings.training.cached_clips
         clip += passes * _backbone_seconds(settings)
     return STEP_SECONDS + stage.batch_size * clip * stage.frames / FRAMES

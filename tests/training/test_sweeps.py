@@ -73,6 +73,16 @@ def test_a_job_counts_each_shared_stage_once(space):
     assert before - forecast.seconds_left == pytest.approx(16 * 5)
 
 
+def test_only_a_stage_that_segments_is_expected_to_run_the_masks_decoder(space):
+    def expected(losses):
+        binding = f"interaction_stage.losses = {losses}"
+        settings = fit_to(space, tiny_settings(binding, variant="no_segmentation"))
+        describe_job([Training(space, settings, "1", 0, "")], forecast := Forecast(), "")
+        return forecast.seconds_left
+
+    assert expected(("classification",)) < expected(("classification", "segmentation"))
+
+
 def test_the_forecast_follows_the_machines_pace_and_then_each_kinds_own(capsys):
     now = [0.0]
     forecast = Forecast(lambda: now[0])
