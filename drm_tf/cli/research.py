@@ -58,9 +58,10 @@ def train(flags: argparse.Namespace) -> None:
     space = _workspace(flags, preset)
     from drm_tf.training.train import train
 
+    unit = "pieces of recordings" if space.records.description.step else "clips"
     for result in train(space, recipe, flags.fold, flags.seed, flags.start_from):
         print(
-            f"Fold {result.fold} is trained on {result.training_clips} clips. "
+            f"Fold {result.fold} is trained on {result.training_clips} {unit}. "
             f"Last stage kept: {result.last_stage_kept}."
         )
 

@@ -52,12 +52,13 @@ class Card:
             spread = f"at most {self.sampling.max_step} apart in the video"
         if self.step:
             spread = f"{self.step:.3f} s apart, of which it labels the middle one"
+        unit = "pieces of recordings" if self.step else "clips"
         lines = [
             f"Classes: {', '.join(self.classes)}",
             f"Background class: {self.background or 'none'}",
             f"Input: uint8 RGB [batch, {FRAMES}, height, width, 3] of any size, seen at "
             f"{self.input_height}x{self.input_width}; frames {spread}",
-            f"Data: {self.dataset}, fold {self.fold}, {self.training_clips} training clips",
+            f"Data: {self.dataset}, fold {self.fold}, {self.training_clips} training {unit}",
             f"Masks: {self.mask_source}",
             f"Last stage kept: {self.last_stage_kept}",
             *self.scores,

@@ -69,6 +69,7 @@ def test_evaluate_scores_the_timeline_and_draws_both_ribbons(run, capsys):
 
 def test_the_export_finds_the_spans_that_were_scored(recordings, run, tmp_path, capsys):
     recognizer = Recognizer(export(run, "2", tmp_path))
+    assert f"{run.result('2').training_clips} training pieces of" in str(recognizer.card)
     [(_, scored)] = run.result("2").timelines
     found = recognizer.timeline(recordings.folder.parent / "3.mp4").spans
     assert [span.label for span in found] == ["left", "right"]
