@@ -9,6 +9,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def training_unit(step: float | None) -> str:
+    """What records hold, which have a step only if they are of whole recordings."""
+    return "pieces of recordings" if step else "clips"
+
+
 def some(names: Sequence[str], separator: str = ", ") -> str:
     """The first few names, and how many more there are."""
     rest = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""

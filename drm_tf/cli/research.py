@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from drm_tf.cli import places
 from drm_tf.cli.entry import start_tensorflow
+from drm_tf.wording import training_unit
 
 if TYPE_CHECKING:
     from drm_tf.training.job import Workspace
@@ -58,7 +59,7 @@ def train(flags: argparse.Namespace) -> None:
     space = _workspace(flags, preset)
     from drm_tf.training.train import train
 
-    unit = "pieces of recordings" if space.records.description.step else "clips"
+    unit = training_unit(space.records.description.step)
     for result in train(space, recipe, flags.fold, flags.seed, flags.start_from):
         print(
             f"Fold {result.fold} is trained on {result.training_clips} {unit}. "

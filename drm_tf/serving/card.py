@@ -8,6 +8,7 @@ from drm_tf.data.sampling import FRAMES, Sampling
 from drm_tf.errors import UserError
 from drm_tf.runs.results import Decoding
 from drm_tf.usage import command
+from drm_tf.wording import training_unit
 
 FORMAT_VERSION = 2
 # TensorFlow Serving copies this folder with a model, and doesn't read it.
@@ -52,7 +53,7 @@ class Card:
             spread = f"at most {self.sampling.max_step} apart in the video"
         if self.step:
             spread = f"{self.step:.3f} s apart, of which it labels the middle one"
-        unit = "pieces of recordings" if self.step else "clips"
+        unit = training_unit(self.step)
         lines = [
             f"Classes: {', '.join(self.classes)}",
             f"Background class: {self.background or 'none'}",
