@@ -208,7 +208,8 @@ def _reading_gin() -> Iterator[None]:
 def _bad_setting(error: Exception) -> UserError:
     cause = str(error).replace("`$.", "`")
     return UserError(
-        f"Bad setting: {cause}\n{BASE_FILE.resolve()} lists every name. Text values need quotes."
+        f"Bad setting: {cause}\n{BASE_FILE.resolve()} lists every name. Text values need quotes, "
+        "and each setting needs a line of its own."
     )
 
 

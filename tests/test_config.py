@@ -42,6 +42,7 @@ def test_the_cpu_preset_keeps_the_full_model_and_its_budget_follows_the_data():
         ("head.dropout = 1.5", "head.dropout"),
         ("input.height = 100", "multiple of 32"),
         ("backbone.architecture = resnet18", "quotes"),
+        ("head.units = 8 head.dropout = 0.1", "a line of its own"),
         ("motion_stage.frames = 1", "at least 2"),
         ("training.stages = ('attention',)", "trains the head"),
         ("head.kind = 'lrcn'", "baseline.gin"),
