@@ -1,24 +1,26 @@
 """How far a run's score moves with its head's seed alone, on the same attention and motion.
 
-    python -m tests.benchmarks.head_seeds --run runs/pool --records few --tested all
+    python -m tests.benchmarks.head_seeds --run runs/ut --records data/records/ut
 
-Each head is scored on those clips of `--tested` that the run's first fold didn't learn from.
+Each fold's new heads are scored on the clips that the fold didn't learn from.
 """
 
 import argparse
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 from drm_tf import load_model
 from drm_tf.cli import entry
 
-FOLD, SEEDS = "1", range(5)
+SEEDS = range(5)
 
 
 def measure(flags):
     entry.start_tensorflow()
     from drm_tf.data.records import Records
+    from drm_tf.evaluation.summary import tested_folds
     from drm_tf.runs.run import Run
     from drm_tf.training.devices import Devices
     from drm_tf.training.feed import evaluated_versions, feature_feed
@@ -27,33 +29,46 @@ def measure(flags):
     from drm_tf.training.stages import train_stages
     from tests.tiny import first_batch
 
-    settings, trained = Run(flags.run).description.settings, load_model(flags.run, FOLD)
+    run = Run(flags.run)
+    settings = run.description.settings
     settings = replace(settings, training=replace(settings.training, stages=("interaction",)))
+    records, tested = Records(flags.records), Records(flags.tested or flags.records)
 
-    def new_head(records, seed, folder):
-        space = Workspace(records, folder, folder / "cache", Devices())
-        training = Training(space, settings, FOLD, seed, f"seed-{seed}")
-        job = training.begin(initial_model(training))
-        job.model.encoder.set_weights(trained.encoder.get_weights())
-        return job
+    def accuracies(fold, folder):
+        encoder = load_model(flags.run, fold).encoder
 
-    records, tested = Records(flags.records), Records(flags.tested)
-    fold = records.description.fold(FOLD)
-    unseen = sorted(tested.clips.keys() - {*fold.train, *fold.validation})
-    with tempfile.TemporaryDirectory() as scratch:
-        job = new_head(tested, 0, Path(scratch))
+        def new_head(clips, seed):
+            space = Workspace(clips, folder, folder / "cache", Devices())
+            training = Training(space, settings, fold, seed, f"fold-{fold} seed-{seed}")
+            job = training.begin(initial_model(training))
+            job.model.encoder.set_weights(encoder.get_weights())
+            return job
+
+        split = records.description.fold(fold)
+        unseen = sorted(tested.clips.keys() - {*split.train, *split.validation})
+        job = new_head(tested, 0)
         batch = first_batch(feature_feed(job, evaluated_versions(job, unseen)))
         for seed in SEEDS:
-            job = new_head(records, seed, Path(scratch))
+            job = new_head(records, seed)
             train_stages(job)
-            right = job.model.classify(batch["views"]).numpy().argmax(1) == batch["label"].numpy()
-            print(f"Seed {seed}: {right.mean():.1%} of {len(right)} clips", flush=True)
+            labels = job.model.classify(batch["views"]).numpy().argmax(1)
+            yield fmean(labels == batch["label"].numpy())
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        # Only the maps are shared: these stages' keys don't know the encoder that they got.
+        (folder / "cache").mkdir()
+        for maps in flags.run.glob("cache/maps-*"):
+            (folder / "cache" / maps.name).symlink_to(maps.resolve())
+        by_fold = [list(accuracies(result.fold, folder)) for result in tested_folds(run)]
+    for seed, scores in zip(SEEDS, zip(*by_fold, strict=True), strict=True):
+        print(f"Seed {seed}: {fmean(scores):.1%}, from", *(f"{each:.1%}" for each in scores))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--run", type=Path, required=True)
     parser.add_argument("--records", type=Path, required=True, help="the run's own")
-    parser.add_argument("--tested", type=Path, required=True, help="more, with the same classes")
+    parser.add_argument("--tested", type=Path, help="more, with the same classes")
     parser.set_defaults(command=measure)
     entry.run(parser)
