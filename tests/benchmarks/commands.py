@@ -13,10 +13,12 @@ import numpy as np
 from data_prep.clips import Request
 from data_prep.sources import read_source
 from drm_tf.data.description import read_description
+from drm_tf.hardware import bfloat16_pays
 from tests.stand_ins import clip_frames, write_pev, write_video
 
 PEER = [Path(".venv-peer/bin/python").absolute(), Path(__file__).parent / "peer/xclip.py"]
-PRECISIONS = ("float32", "bfloat16")
+# Emulated bfloat16 takes minutes a clip.
+PRECISIONS = ("float32", "bfloat16") if bfloat16_pays() else ("float32",)
 # A small backbone keeps large sets affordable, and makes any growth with the data stand out.
 TINY = ["--gin_param=backbone.architecture='tiny'", "--gin_param=backbone.weights='random'"]
 SMALL_PAPER = [

@@ -34,7 +34,8 @@ def clips(clock, folder, export):
     frames = np.stack([frame.image for frame in read_frames(videos["320x240"])])
     bare, twenty = tf.saved_model.load(str(export)).signatures, tf.constant(frames[None, :80:4])
     print(export)
-    for name in ("serving_default", "serving_default_bfloat16"):
+    for precision in PRECISIONS:
+        name = f"serving_default_{precision}".removesuffix("_float32")
         clock.report(f"  {name}", lambda name=name: bare[name](frames=twenty))
     with mock.patch.object(exported, "bfloat16_pays", return_value=False):
         clock.report("  classify, an array, float32", lambda: recognizer.classify(frames))
