@@ -6,7 +6,7 @@ from setuptools import find_packages, setup
 
 setup(
     name="drm-tf",
-    version="0.1.0",
+    version="0.3.0",
     description="Deep Dual Relation Modeling for egocentric interaction recognition",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

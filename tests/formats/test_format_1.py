@@ -1,45 +1,18 @@
 """What release 0.1.0 stored still opens: records, a finished run, a killed run and an export."""
 
 import json
-import tarfile
-from pathlib import Path
 
 import pytest
 
 from data_prep.cli import main as prepare
-from drm_tf.cli.main import main
+from tests.formats.stored import among, assert_holds, stored
 
 TRAIN = "train --records records --gin_file tiny.gin --device cpu --fold 1 --run"
 
 
 @pytest.fixture
 def drm(real_data, tmp_path, monkeypatch, capsys):
-    """Runs a command among the stored folders, and returns what it printed."""
-    with tarfile.open(real_data / "format-1.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    monkeypatch.chdir(tmp_path)
-
-    def drm(line):
-        main(line.split())
-        return capsys.readouterr()
-
-    return drm
-
-
-def stored(name):
-    return json.loads(Path(name).read_text())
-
-
-def assert_holds(found, expected):
-    """Later versions may say more, but not otherwise."""
-    if isinstance(expected, dict):
-        for name in expected:
-            assert_holds(found[name], expected[name])
-    elif isinstance(expected, list):
-        for pair in zip(found, expected, strict=True):
-            assert_holds(*pair)
-    else:
-        assert found == pytest.approx(expected, abs=1e-4)
+    return among(real_data / "format-1.tar.gz", tmp_path, monkeypatch, capsys)
 
 
 def test_the_records_train(drm):
