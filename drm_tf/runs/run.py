@@ -179,9 +179,10 @@ def choose_settings(
         return recipe.settings(), recipe.preset
     if start_from:
         found = Run.with_fold(start_from)[0].description
-        # Whether to flip depends on the classes.
-        unflipped = replace(found.settings.augmentation, flip=None)
-        settings = replace(found.settings, augmentation=unflipped)
+        settings = found.settings
+        # Flips that were off stay off. Whether they may stay on depends on the new classes.
+        if settings.augmentation.flip:
+            settings = replace(settings, augmentation=replace(settings.augmentation, flip=None))
         return recipe.settings_over(settings, found.preset), found.preset
     preset = MODERN if records.dataset == OWN_DATA else PAPER
     return replace(recipe, preset=preset).settings(), preset

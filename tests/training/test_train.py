@@ -21,6 +21,7 @@ from drm_tf.data.sampling import Sampling
 from drm_tf.errors import UserError
 from drm_tf.models.building import build_model
 from drm_tf.models.objective import TERMS
+from drm_tf.runs import run as runs
 from drm_tf.runs import weights
 from drm_tf.training import devices
 from drm_tf.training.feed import evaluated_versions, plain_feed
@@ -251,3 +252,13 @@ def test_a_warm_start_knows_its_clips_when_cut_a_frame_later(
     warm.refuse_leak(cuts, "2")
     with pytest.raises(UserError, match="trained on 3 of fold 1's test clips"):
         warm.refuse_leak(cuts, "1")
+
+
+@pytest.mark.parametrize(("before", "after"), [(False, False), (True, None)])
+def test_a_warm_start_keeps_flips_off_and_decides_anew_if_they_were_on(space, before, after):
+    settings = tiny_settings(f"augmentation.flip = {before}")
+    earlier, records = space.run.with_name("earlier"), space.records.description
+    runs.start_run(earlier, runs.describe_run(settings, None, 0, records, None))
+    files.write_json(runs.fold_folder(earlier, "1") / runs.RESULT_FILE, {})
+    chosen, _ = runs.choose_settings(Recipe(), records, space.run, earlier)
+    assert chosen.augmentation.flip is after
