@@ -14,7 +14,8 @@ from drm_tf.runs.results import StageResult
 from drm_tf.training.job import Job, Training
 
 RESULT_FILE, WEIGHTS_FILE = "result.json", "weights.safetensors"
-TRAINING_CODE = ("backbones/*", "data/*", "layers/*", "models/*", "training/*", "losses")
+# Any other code may shape a stage. These only use what training has made.
+AFTER_TRAINING = {"cli", "experiments", "serving"}
 
 
 def folder_of(training: Training, name: str, key: str) -> Path:
@@ -71,17 +72,20 @@ def _in_cache(training: Training, name: str, key: str) -> Path | None:
     if space.devices.workers > 1:  # They might not all find the same.
         return None
     named = (settings.backbone.architecture, settings.head.kind)
-    code = _code_digest(), [_own_code_digest(each) for each in named if {":", "."} & set(each)]
+    code = (
+        code_digest(Path(drm_tf.__file__).parent),
+        [_own_code_digest(each) for each in named if {":", "."} & set(each)],
+    )
     return (
         space.cache / "stages" / f"{name}-{files.fingerprint(key, settings.head.mixed, code)}.zip"
     )
 
 
 @cache
-def _code_digest() -> str:
-    package = Path(drm_tf.__file__).parent
-    paths = sorted(path for part in TRAINING_CODE for path in package.glob(f"{part}.py"))
-    return files.fingerprint(list(map(files.sha256, paths)))
+def code_digest(package: Path) -> str:
+    paths = sorted(package.rglob("*.py"))
+    shaping = [path for path in paths if path.relative_to(package).parts[0] not in AFTER_TRAINING]
+    return files.fingerprint(list(map(files.sha256, shaping)))
 
 
 def _own_code_digest(name: str) -> str:

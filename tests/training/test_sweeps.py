@@ -51,8 +51,20 @@ def test_a_damaged_shared_stage_is_trained_again(sharing, tiny_run):
 def test_changed_code_shares_no_stage(sharing, tiny_run, monkeypatch):
     job, key = tiny_job(sharing), tiny_run.result("1").stages[0].key
     assert stored_stages.exists(job, "attention", key)
-    monkeypatch.setattr(stored_stages, "_code_digest", lambda: "edited")
+    monkeypatch.setattr(stored_stages, "code_digest", lambda package: "edited")
     assert not stored_stages.exists(job, "attention", key)
+
+
+@pytest.mark.parametrize(
+    ("file", "matters"),
+    [("evaluation/decoding.py", True), ("data/video/new/pixels.py", True), ("cli/main.py", False)],
+)
+def test_all_code_counts_unless_it_only_uses_a_trained_model(tmp_path, file, matters):
+    for version in ("before", "after"):
+        (tmp_path / version / file).parent.mkdir(parents=True)
+        (tmp_path / version / file).write_text(version)
+    digests = {stored_stages.code_digest(tmp_path / each) for each in ("before", "after")}
+    assert (len(digests) == 2) == matters
 
 
 def test_a_run_stored_before_keeps_weighing_its_lone_losses():
