@@ -7,11 +7,10 @@ import io
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Sequence
 from typing import NoReturn
 
-from drm_tf import usage
+from drm_tf import native_output, usage
 from drm_tf.errors import UserError
 
 ENVIRONMENT = {
@@ -69,16 +68,10 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> N
 
 def start_tensorflow() -> None:
     """Imports TensorFlow without the notices that its native code prints at any log level."""
-    standard_error = os.dup(2)
-    with tempfile.TemporaryFile() as notices:
-        os.dup2(notices.fileno(), 2)
-        try:
-            import tensorflow as tf
+    with native_output.muted():
+        import tensorflow as tf
 
-            tf.config.list_physical_devices()
-        finally:
-            os.dup2(standard_error, 2)
-            os.close(standard_error)
+        tf.config.list_physical_devices()
     from absl import logging
 
     logging.set_verbosity(logging.ERROR)

@@ -12,6 +12,7 @@ from drm_tf.data.windows import WINDOW_STEPS
 from drm_tf.errors import UserError
 from drm_tf.evaluation.familiarity import Familiarity
 from drm_tf.hardware import bfloat16_pays
+from drm_tf.native_output import skip_cuda_notice
 from drm_tf.runs.seen import SEEN_FILE, SeenFootage
 from drm_tf.serving.card import BFLOAT16_SUFFIX, EXTRAS, find_version, read_card
 from drm_tf.usage import command
@@ -36,6 +37,7 @@ class ExportedModel:
     """One version of an export. Frames are uint8 RGB `[time, height, width, 3]`."""
 
     def __init__(self, folder: Path) -> None:
+        skip_cuda_notice()
         self.folder = version = find_version(folder)
         self.card, self.familiarity = read_card(version), Familiarity.load(version / EXTRAS)
         try:

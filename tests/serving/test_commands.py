@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ from PIL import Image
 
 from drm_tf import files
 from drm_tf.data.recordings import LabelledSpan
+from drm_tf.native_output import CARD_DEVICES
 from drm_tf.serving.elan import write_eaf
 from tests.serving.stand_in import make_blue_unfamiliar, put_card, write_colors
 
@@ -78,6 +80,15 @@ def test_a_model_without_a_background_class_comes_with_a_warning(drm, capsys, li
 def test_the_flags_load_nothing_heavy():
     code = "import sys, drm_tf.cli.use; print({'tensorflow', 'cv2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.skipif(any(map(Path.exists, CARD_DEVICES)), reason="needs a machine without a card")
+def test_a_program_hears_nothing_of_cuda_without_a_card(color_export):
+    code = "import sys; from drm_tf.serving.recognizer import Recognizer; Recognizer(sys.argv[1])"
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    command = [sys.executable, "-c", code, color_export]
+    said = subprocess.run(command, env=plain, capture_output=True, text=True, check=True).stderr
+    assert "cuda" not in said.lower()
 
 
 def test_a_folder_gives_its_videos_and_a_folder_of_frames_stays_one_clip(drm, capsys):
