@@ -35,6 +35,11 @@ def add_commands(commands: Any) -> None:
     )
     add("--json", action="store_true", help="print the scores as JSON")
     add(
+        "--show-frames",
+        action="store_true",
+        help="put frames of the mistakes in the report (default: only for built-in data sets)",
+    )
+    add(
         "--unseen",
         action="append",
         default=[],
@@ -70,11 +75,12 @@ def evaluate(flags: argparse.Namespace) -> None:
     summary = summarize(tested)
     _print(summary, flags.json)
     try:
-        report = write_report(tested, summary, flags.out or folder)
+        report = write_report(tested, summary, flags.out or folder, flags.show_frames)
     except OSError as error:
         if flags.out or error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
             raise
-        report = write_report(tested, summary, Path(tempfile.mkdtemp(prefix="drm-report-")))
+        folder = Path(tempfile.mkdtemp(prefix="drm-report-"))
+        report = write_report(tested, summary, folder, flags.show_frames)
     print(f"Report: {report}", file=sys.stderr)
 
 

@@ -16,20 +16,22 @@ from drm_tf.drawing import class_colour
 from drm_tf.evaluation.charts import learning_curves
 from drm_tf.evaluation.statistics import wilson_interval
 from drm_tf.evaluation.summary import ScoreSummary, Tested
+from drm_tf.evaluation.timelines import score_timelines
 from drm_tf.runs.results import FoldResult
+from drm_tf.runs.run import OWN_DATA
+from drm_tf.usage import option
 
 MISTAKES_SHOWN = 6
 RIBBON_SECONDS, MAX_RIBBONS_EACH = 300, 12
 
 
-def write_report(tests: Tested, summary: ScoreSummary, folder: Path) -> Path:
+def write_report(
+    tests: Tested, summary: ScoreSummary, folder: Path, show_frames: bool = False
+) -> Path:
+    """A report gets passed on, so it shows the user's own footage only with `show_frames`."""
     results, classes = tests.results, tests.classes
-    predictions = [each for result in results for each in result.predictions]
-    counts = confusion_matrix(
-        [each.label for each in predictions],
-        [each.predicted for each in predictions],
-        labels=range(len(classes)),
-    )
+    show_frames = show_frames or (tests.run is not None and tests.run.data.dataset != OWN_DATA)
+    counts = _confusion(tests, summary)
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -49,12 +51,31 @@ def write_report(tests: Tested, summary: ScoreSummary, folder: Path) -> Path:
         predicted_totals=np.sum(counts, axis=0).tolist(),
         curves=tests.run and learning_curves(results),
         ribbons=_ribbons(results),
-        mistakes=_mistakes(tests),
+        timeline_folds=[
+            (result.fold, score_timelines(result.timelines, classes, str(tests.background)))
+            for result in results
+            if result.timelines
+        ],
+        mistakes=_mistakes(tests, show_frames),
+        frames_option=None if show_frames else option("--show-frames"),
         config=tests.run and config.to_gin(tests.run.settings),
     )
     path = folder / "report.html"
     files.write_bytes(path, page.encode())
     return path
+
+
+def _confusion(tests: Tested, summary: ScoreSummary) -> np.ndarray:
+    """`[true, predicted]`: the seconds of timelines, or else counts of clips."""
+    if summary.timeline:
+        rows = (summary.timeline.by_class[name].labelled_as for name in tests.classes)
+        return np.array([[row[name] for name in tests.classes] for row in rows])
+    predictions = [each for result in tests.results for each in result.predictions]
+    return confusion_matrix(
+        [each.label for each in predictions],
+        [each.predicted for each in predictions],
+        labels=range(len(tests.classes)),
+    )
 
 
 def _ribbons(results: Sequence[FoldResult]) -> list[dict[str, Any]]:
@@ -81,15 +102,27 @@ def _ribbons(results: Sequence[FoldResult]) -> list[dict[str, Any]]:
     return rows
 
 
-def _mistakes(tests: Tested) -> list[dict[str, Any]]:
-    mistakes: list[dict[str, Any]] = [
-        {
-            "fold": result.fold,
-            "prediction": prediction,
-            "confidence": max(prediction.probabilities),
-            "picture": tests.picture(result, rank),
-        }
+def _mistakes(tests: Tested, show_frames: bool) -> list[dict[str, Any]]:
+    ranked = [
+        (result, rank, prediction)
         for result in tests.results
         for rank, prediction in enumerate(result.confident_mistakes())
     ]
-    return sorted(mistakes, key=lambda mistake: -mistake["confidence"])[:MISTAKES_SHOWN]
+    ranked.sort(key=lambda mistake: -max(mistake[2].probabilities))
+    mistakes = []
+    for result, rank, prediction in ranked[:MISTAKES_SHOWN]:
+        name, seconds = prediction.clip, None
+        if result.timelines:
+            name, _, time = name.rpartition("@")
+            seconds = float(time) + tests.moment_offset
+        mistakes.append(
+            {
+                "name": name,
+                "seconds": seconds,
+                "fold": result.fold,
+                "prediction": prediction,
+                "confidence": max(prediction.probabilities),
+                "picture": tests.picture(result, rank) if show_frames else None,
+            }
+        )
+    return mistakes

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from drm_tf.data.recordings import PIECE_STEPS
 from drm_tf.errors import UserError
 from drm_tf.evaluation import statistics
 from drm_tf.evaluation.timelines import TimelineScore, score_timelines
@@ -18,6 +19,8 @@ class Tested:
     Attributes:
         picture: A JPEG, if there is one, of a result's confident mistake with this rank.
         left_out: The source's clips or stretches that weren't scored, by the reason.
+        moment_offset: In recordings, the seconds from the time in a prediction's name to the
+            moment that it is of. A run names a piece by its start, and predicts its middle.
     """
 
     name: str
@@ -30,6 +33,7 @@ class Tested:
     run: RunDescription | None = None
     source: str | None = None
     left_out: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    moment_offset: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -96,10 +100,7 @@ class ScoreSummary:
     @property
     def headline(self) -> str:
         if self.timeline:
-            return (
-                f"frame accuracy {self.timeline.frame_accuracy:.1%} and F1 at IoU 0.5 of "
-                f"{self.timeline.f1_at_50:.1%}, {self.scope}"
-            )
+            return f"{self.timeline.headline}, {self.scope}"
         low, high = self.interval
         return f"accuracy {self.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}) {self.scope}"
 
@@ -144,6 +145,7 @@ def tested(run: Run) -> Tested:
         data.caveats,
         picture,
         run.description,
+        moment_offset=(PIECE_STEPS // 2 + 1) * (data.step or 0.0),
     )
 
 

@@ -20,13 +20,17 @@ class ClassTimelineScore:
 
     Attributes:
         seconds: How long the class truly lasts, in all.
-        frame_accuracy: The share of that time that got its label.
+        recall: The share of that time that got its label. `frame_accuracy` is its earlier name.
+        precision: The share of the time with its label that truly is this class.
         kappa: Of this class against all others.
+        labelled_as: The seconds of it that got each label.
     """
 
     seconds: float
     true_spans: int
     predicted_spans: int
+    precision: float | None
+    recall: float | None
     frame_accuracy: float | None
     kappa: float | None
     f1_at_10: float | None
@@ -34,6 +38,7 @@ class ClassTimelineScore:
     f1_at_50: float | None
     onset_error: float | None
     false_spans_per_minute: float
+    labelled_as: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class TimelineScore:
     """How well timelines match their recordings' labels, pooled over the recordings.
 
     Attributes:
+        recordings: How many there are, however many stretches each was scored in.
         seconds: The labelled time that was scored.
         frame_accuracy: The share of it with the right label, background included. Time is
             measured exactly, so this doesn't depend on a frame rate.
@@ -66,6 +72,10 @@ class TimelineScore:
     false_spans_per_minute: float
     by_class: dict[str, ClassTimelineScore]
 
+    @property
+    def headline(self) -> str:
+        return f"frame accuracy {self.frame_accuracy:.1%} and F1 at IoU 0.5 of {self.f1_at_50:.1%}"
+
     def __str__(self) -> str:
         lines = [
             f"Timelines of {self.recordings} recording(s), {self.seconds / 60:.1f} minutes: "
@@ -78,12 +88,12 @@ class TimelineScore:
             f"False spans a minute: {self.false_spans_per_minute:.2f}",
             "",
         ]
-        titles = ("Spans", "Frames", "Kappa", "F1 0.1", "F1 0.25", "F1 0.5", "Onset", "False/min")
-        rows = [("Class", *titles)] + [
+        of_time, of_spans = ("Precision", "Recall", "Kappa"), ("F1 0.1", "F1 0.25", "F1 0.5")
+        rows = [("Class", "Spans", *of_time, *of_spans, "Onset", "False/min")] + [
             (
                 name,
                 str(score.true_spans),
-                _shown(score.frame_accuracy, "{:.1%}"),
+                *(_shown(share, "{:.1%}") for share in (score.precision, score.recall)),
                 _shown(score.kappa, "{:.2f}"),
                 *(_shown(f1, "{:.1%}") for f1 in (score.f1_at_10, score.f1_at_25, score.f1_at_50)),
                 _shown(score.onset_error, "{:.2f} s"),
@@ -133,9 +143,9 @@ def score_timelines(
     names = list(dict.fromkeys([*classes, background]))
     confusion = np.zeros((len(names), len(names)))
     tallies = {name: _SpanTally() for name in names}
-    recordings = 0
+    recordings = set()
     for recording, spans in pairs:
-        recordings += 1
+        recordings.add(recording.name)
         true, predicted = (_clip(each, recording, background) for each in (recording.spans, spans))
         times = (time for span in true + predicted for time in (span.start, span.end))
         edges = np.unique([recording.start, recording.end, *times])
@@ -152,7 +162,7 @@ def score_timelines(
     for tally in tallies.values():
         total.add(tally)
     return TimelineScore(
-        recordings=recordings,
+        recordings=len(recordings),
         seconds=seconds,
         true_spans=total.true,
         predicted_spans=total.predicted,
@@ -164,7 +174,7 @@ def score_timelines(
         f1_at_50=total.f1(0.5) or 0.0,
         onset_error=total.onset_error,
         false_spans_per_minute=60 * total.false / seconds,
-        by_class={name: _score_class(confusion, n, tallies[name]) for n, name in enumerate(names)},
+        by_class={name: _score_class(confusion, names, name, tallies[name]) for name in names},
     )
 
 
@@ -206,22 +216,29 @@ def _match(true: list[tuple[float, float]], predicted: list[tuple[float, float]]
     return tally
 
 
-def _score_class(confusion: np.ndarray, index: int, tally: _SpanTally) -> ClassTimelineScore:
-    is_it = np.arange(len(confusion)) == index
+def _score_class(
+    confusion: np.ndarray, names: Sequence[str], name: str, tally: _SpanTally
+) -> ClassTimelineScore:
+    is_it = np.arange(len(names)) == names.index(name)
     sides = np.stack([is_it, ~is_it])
     against_rest = sides @ confusion @ sides.T
-    seconds = float(against_rest[0].sum())
+    seconds, labelled = float(against_rest[0].sum()), float(against_rest[:, 0].sum())
+    right = float(against_rest[0, 0])
+    recall = right / seconds if seconds else None
     return ClassTimelineScore(
         seconds=seconds,
         true_spans=tally.true,
         predicted_spans=tally.predicted,
-        frame_accuracy=float(against_rest[0, 0]) / seconds if seconds else None,
+        precision=right / labelled if labelled else None,
+        recall=recall,
+        frame_accuracy=recall,
         kappa=_kappa(against_rest),
         f1_at_10=tally.f1(0.1),
         f1_at_25=tally.f1(0.25),
         f1_at_50=tally.f1(0.5),
         onset_error=tally.onset_error,
         false_spans_per_minute=60 * tally.false / float(confusion.sum()),
+        labelled_as=dict(zip(names, confusion[is_it][0].round(6).tolist(), strict=True)),
     )
 
 

@@ -176,10 +176,9 @@ def _folds(results: Sequence[FoldResult]) -> tuple[int, ...]:
 
 def _seconds_right(entry: _Entry, results: Sequence[FoldResult]) -> statistics.SecondsRight:
     data = entry.runs[0].description.data
-    seconds: dict[tuple[str, float], tuple[float, float]] = {}
+    seconds: dict[str, tuple[float, float]] = {}
     for truth, spans in (pair for result in results for pair in result.timelines):
         score = score_timelines([(truth, spans)], data.classes, str(data.background))
-        right, whole = seconds.get((truth.name, truth.start), (0.0, 0.0))
-        right += score.frame_accuracy * score.seconds
-        seconds[truth.name, truth.start] = right, whole + score.seconds
-    return [seconds[stretch] for stretch in sorted(seconds)]
+        right, whole = seconds.get(truth.name, (0.0, 0.0))
+        seconds[truth.name] = right + score.frame_accuracy * score.seconds, whole + score.seconds
+    return [seconds[name] for name in sorted(seconds)]

@@ -10,7 +10,8 @@ import pytest
 from drm_tf import files
 from drm_tf.cli.main import main
 from drm_tf.errors import UserError
-from drm_tf.runs.run import Run
+from drm_tf.runs.run import Run, mistake_picture
+from tests.results import fold_result, stored_run, timeline_result
 
 
 @pytest.fixture
@@ -73,3 +74,29 @@ def test_a_read_only_run_is_scored_and_its_report_goes_elsewhere(run, capsys, mo
     printed = capsys.readouterr()
     assert f"accuracy {run.result('1').accuracy:.1%}" in printed.out
     assert "test accuracy" in Path(printed.err.removeprefix("Report: ").strip()).read_text()
+
+
+def report_of(run, *flags):
+    main(["evaluate", "--run", str(run.folder), *flags])
+    return (run.folder / "report.html").read_text()
+
+
+def test_a_report_of_timelines_has_the_timelines_figures_alone(tmp_path):
+    page = report_of(stored_run(tmp_path, [timeline_result((5, 10, "wave"))], step=0.2))
+    text = " ".join(re.sub("<.*?>", " ", page, flags=re.S).split())
+    assert "Found spans Precision Recall Kappa" in text and "wave 1 1 60.0% 75.0% 0.57" in text
+    assert "Tests Recall" not in text and "Test clips" not in text
+    assert "1 85.0% 80.0% 0.57 100.0% 1 0.3" in text
+    assert "idle 14.0 2.0 wave 1.0 3.0 hug" in text
+    assert "anna@home at 5.6 s (fold 1) is wave" in text
+    assert "beyond what chance" in text and "Intersection over union is" in text
+
+
+@pytest.mark.parametrize(
+    ("dataset", "flags", "pictures"),
+    [("custom", [], 0), ("custom", ["--show-frames"], 1), ("ut", [], 1)],
+)
+def test_participants_are_shown_only_on_request(tmp_path, dataset, flags, pictures):
+    run = stored_run(tmp_path, [fold_result([0, 1], [0, 0])], dataset=dataset)
+    mistake_picture(tmp_path / "folds/1", 0).write_bytes(b"a face")
+    assert report_of(run, *flags).count("data:image/jpeg") == pictures

@@ -37,6 +37,8 @@ def test_a_worked_example():
     hug, wave = found.by_class["hug"], found.by_class["wave"]
     assert (hug.frame_accuracy, hug.f1_at_50, hug.onset_error) == approx((0.9, 2 / 3, 1))
     assert (wave.frame_accuracy, wave.f1_at_25, wave.false_spans_per_minute) == (0.25, 0.5, 0)
+    assert (hug.precision, hug.recall, wave.precision, wave.recall) == approx((0.75, 0.9, 1, 0.25))
+    assert wave.labelled_as == {"hug": 0, "idle": 15, "wave": 5}
     times = np.arange(60) + 0.5
     frames = [labels_at(spans(*each), times, CLASSES, "idle") for each in (true, predicted)]
     assert found.kappa == approx(cohen_kappa_score(*frames))
@@ -67,6 +69,11 @@ def test_recordings_are_pooled_and_never_matched_with_each_other():
     pairs = [(Recording("a", hug, 0, 10), ()), (Recording("b", (), 0, 50), hug)]
     found = score_timelines(pairs, ["hug"], "idle")
     assert (found.frame_accuracy, found.f1_at_10) == approx((40 / 60, 0))
+
+
+def test_stretches_of_one_recording_count_as_one():
+    parts = [Recording("a", (), 0, 10), Recording("a", (), 20, 30), Recording("b", (), 0, 10)]
+    assert score_timelines([(part, ()) for part in parts], CLASSES, "idle").recordings == 2
 
 
 def test_nothing_to_score():

@@ -74,3 +74,14 @@ def test_timelines_are_paired_by_recording(write_run, capsys):
         write_run(name, [replace(right(5), timelines=timelines)], step=0.1)
     b = compare(capsys, "a", "b")["runs"][1]
     assert (b["accuracy"], b["difference"], b["p"]) == pytest.approx((0.9, 0.1, 2 / 2**4))
+
+
+def test_stretches_of_one_recording_are_no_evidence_about_others(write_run, capsys):
+    starts = range(0, 80, 10)
+    truths = [Recording("a", (LabelledSpan(n, n + 5, "nod"),), n, n + 10) for n in starts]
+    for name, end in (("a", 3), ("b", 4)):
+        found = [(LabelledSpan(n, n + end, "nod"),) for n in starts]
+        timelines = tuple(zip(truths, found, strict=True))
+        write_run(name, [replace(right(5), timelines=timelines)], step=0.1)
+    b = compare(capsys, "a", "b")["runs"][1]
+    assert (b["timeline"]["recordings"], b["interval"], b["p"]) == (1, None, 1)

@@ -44,7 +44,8 @@ def test_classes_are_matched_by_name_and_the_rest_is_counted(evaluate, colors):
     assert scores["left_out"]["unknown_class"] == ["<pink>/1 (<pink>)"]
     assert scores["left_out"]["repeated"] == ["RED/3"]
     assert any("doesn't say what footage" in caveat for caveat in scores["caveats"])
-    assert "<pink>" not in report and report.count("data:image/jpeg") == 1
+    assert "<pink>" not in report and "data:image/jpeg" not in report and "--show-frames" in report
+    assert evaluate(colors, "clips", "--show-frames")[1].count("data:image/jpeg") == 1
 
 
 def test_one_class_is_enough_and_a_bad_file_stops_it_unless_skipped(evaluate, colors):
