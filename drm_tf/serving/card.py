@@ -1,12 +1,15 @@
 """The card that goes with an export: what it labels, what it was trained on, how it scored."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from drm_tf import files
 from drm_tf.data.sampling import FRAMES, Sampling
 from drm_tf.errors import UserError
+from drm_tf.progress import say
 from drm_tf.runs.results import Decoding
+from drm_tf.serving.card_notes import card_mask_source, card_notes, holds_names
 from drm_tf.usage import command
 from drm_tf.wording import training_unit
 
@@ -75,6 +78,18 @@ def write_card(version_folder: Path, card: Card) -> None:
 
 def read_card(version_folder: Path) -> Card:
     return files.read_versioned_json(version_folder / CARD_FILE, Card, FORMAT_VERSION)
+
+
+def remove_earlier_names(export: Path) -> None:
+    """Earlier versions travel with a new one, and release 0.2.0 let names into their cards."""
+    for version in (path for path in export.glob("*/") if path.name.isdecimal()):
+        with suppress(UserError, FileNotFoundError):  # Then it is no card of ours to mend.
+            card = read_card(version)
+            if holds_names(card.caveats, card.mask_source):
+                notes = card_notes(card.caveats, card.fold, card.classes)
+                masks = card_mask_source(card.mask_source)
+                write_card(version, replace(card, caveats=notes, mask_source=masks))
+                say(f"Took the names of recordings and folders out of the card of {version}.")
 
 
 def find_version(folder: Path) -> Path:

@@ -12,12 +12,13 @@ from drm_tf.data.sampling import FRAMES, STORED_HEIGHT, STORED_WIDTH
 from drm_tf.data.storage import decode_frame, encode_frame, to_uint8
 from drm_tf.errors import UserError
 from drm_tf.evaluation.familiarity import Familiarity
-from drm_tf.evaluation.summary import summarize, tested, tested_folds
 from drm_tf.models import DualRelationModel
 from drm_tf.runs.run import Run, fold_folder
 from drm_tf.runs.seen import SEEN_FILE, seen_by
 from drm_tf.runs.weights import trained_model
-from drm_tf.serving.card import EXTRAS, Card, write_card
+from drm_tf.serving.card import EXTRAS, Card, remove_earlier_names, write_card
+from drm_tf.serving.card_notes import card_mask_source, card_notes
+from drm_tf.serving.card_scores import card_scores
 from drm_tf.serving.signatures import save_model
 from drm_tf.settings import InputSettings
 
@@ -50,6 +51,7 @@ def export(run: Run, fold: str | None, out: Path, near: Path | None = None) -> P
                 familiarity.save(scratch / EXTRAS)
             check_export(scratch, model, settings.input)
         _link_newest(out, folder)
+        remove_earlier_names(out)
     return folder
 
 
@@ -107,11 +109,6 @@ def _moving_patterns(count: int) -> np.ndarray:
 def _card(run: Run, fold: str) -> Card:
     data, size = run.description.data, run.description.settings.input
     result = run.result(fold)
-    scores = [f"Validation accuracy, which chose it: {result.stages[-1].best.score.value:.1%}"]
-    if result.predictions and not result.timelines:
-        scores.append(f"Test accuracy: {result.accuracy:.1%} on {len(result.predictions)} clips")
-    if tested_folds(run):
-        scores.append(f"The run's folds: {summarize(tested(run)).headline}")
     return Card(
         classes=data.classes,
         background=data.background,
@@ -122,10 +119,10 @@ def _card(run: Run, fold: str) -> Card:
         dataset=data.dataset,
         fold=fold,
         training_clips=result.training_clips,
-        mask_source=data.mask_source,
+        mask_source=card_mask_source(data.mask_source),
         last_stage_kept=result.last_stage_kept,
-        scores=tuple(scores),
-        caveats=data.caveats,
+        scores=card_scores(run, fold),
+        caveats=card_notes(data.caveats, fold, data.classes),
         longest_seconds=data.longest_seconds,
         step=data.step,
         decoding=result.decoding,
