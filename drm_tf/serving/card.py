@@ -50,6 +50,11 @@ class Card:
     decoding: Decoding | None = None
     format_version: int = FORMAT_VERSION
 
+    @property
+    def model_id(self) -> str:
+        """Tells models apart, wherever they lie and however often they are exported."""
+        return (self.weights_sha256 or files.fingerprint(self))[:8]
+
     def __str__(self) -> str:
         spread = f"spread over a clip of about {self.clip_seconds:.1f} s"
         if self.sampling.max_step:
@@ -58,6 +63,7 @@ class Card:
             spread = f"{self.step:.3f} s apart, of which it labels the middle one"
         unit = training_unit(self.step)
         lines = [
+            f"Model: {self.model_id}",
             f"Classes: {', '.join(self.classes)}",
             f"Background class: {self.background or 'none'}",
             f"Input: uint8 RGB [batch, {FRAMES}, height, width, 3] of any size, seen at "

@@ -1,15 +1,14 @@
 """A timeline as an ELAN file, which people can correct and then train on."""
 
 import datetime
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from drm_tf import files
 from drm_tf.data.recordings import LabelledSpan
+from drm_tf.serving.links import relative_link
 
 TIER, TIER_TYPE = "interaction", "default-lt"
 SCHEMA = {
@@ -20,13 +19,14 @@ MIME_TYPES = {".mp4": "video/mp4", ".mov": "video/quicktime", ".mpg": "video/mpe
 NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def write_eaf(spans: Iterable[LabelledSpan], video: Path, target: Path) -> None:
-    """Writes one tier of spans, which must not overlap, and links the video by both its paths."""
+def to_eaf(spans: Iterable[LabelledSpan], video: Path, folder: Path, model: str = "") -> bytes:
+    """One tier of spans, which must not overlap, for a file in this folder."""
     now = datetime.datetime.now().astimezone().isoformat(timespec="seconds")
     about = {"AUTHOR": "drm-tf", "DATE": now, "FORMAT": "3.0", "VERSION": "3.0"}
     document = Element("ANNOTATION_DOCUMENT", about | SCHEMA)
     header = SubElement(document, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
-    SubElement(header, "MEDIA_DESCRIPTOR", _links(video, target))
+    SubElement(header, "MEDIA_DESCRIPTOR", _links(video, folder))
+    SubElement(header, "PROPERTY", NAME="model").text = NOT_IN_XML.sub("_", model)
     slots = SubElement(document, "TIME_ORDER")
     tier = SubElement(document, "TIER", LINGUISTIC_TYPE_REF=TIER_TYPE, TIER_ID=TIER)
     for number, span in enumerate(sorted(spans, key=lambda span: span.start), 1):
@@ -46,16 +46,14 @@ def write_eaf(spans: Iterable[LabelledSpan], video: Path, target: Path) -> None:
         TIME_ALIGNABLE="true",
     )
     ElementTree.indent(document, "    ")
-    files.write_bytes(target, ElementTree.tostring(document, "UTF-8", xml_declaration=True) + b"\n")
+    return ElementTree.tostring(document, "UTF-8", xml_declaration=True) + b"\n"
 
 
-def _links(video: Path, target: Path) -> dict[str, str]:
-    """ELAN's URLs are plain paths, without escapes."""
-    path = video.parent.resolve() / video.name
-    relative = os.path.relpath(path, target.parent.resolve())
-    relative = relative if relative.startswith("../") else f"./{relative}"
-    return {
-        "MEDIA_URL": NOT_IN_XML.sub("_", f"file://{path}"),
-        "MIME_TYPE": MIME_TYPES.get(video.suffix.lower(), "video/*"),
-        "RELATIVE_MEDIA_URL": NOT_IN_XML.sub("_", relative),
-    }
+def _links(video: Path, folder: Path) -> dict[str, str]:
+    """ELAN's URLs are plain paths, without escapes.
+
+    The format requires `MEDIA_URL`. Where that leads nowhere, ELAN follows the relative link.
+    """
+    link = NOT_IN_XML.sub("_", relative_link(video, folder))
+    kind = MIME_TYPES.get(video.suffix.lower(), "video/*")
+    return {"MEDIA_URL": link, "MIME_TYPE": kind, "RELATIVE_MEDIA_URL": link}

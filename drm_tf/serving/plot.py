@@ -1,7 +1,7 @@
 """A timeline as a picture. A long one wraps, like text, so that its spans keep a visible width."""
 
+import io
 import math
-from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
-from drm_tf import files
 from drm_tf.serving import fonts
 from drm_tf.serving.timeline import Timeline
 
@@ -22,12 +21,13 @@ WIDTH_INCHES, ROW_INCHES = 16, 0.2
 SPAN_COLOUR = "#e8590c"
 
 
-def write_plot(timeline: Timeline, title: str, target: Path) -> None:
+def to_png(timeline: Timeline, title: str) -> bytes:
     names = "".join([title, *timeline.classes])
     # Names are text, whatever dollar signs they hold.
     style = {"text.parse_math": False, "font.family": fonts.families_for(names)}
-    with matplotlib.rc_context(style), files.publish(target) as scratch:  # type: ignore[arg-type]
-        plot(timeline, title).savefig(scratch)
+    with matplotlib.rc_context(style):  # type: ignore[arg-type]
+        plot(timeline, title).savefig(picture := io.BytesIO(), format="png")
+    return picture.getvalue()
 
 
 def plot(timeline: Timeline, title: str) -> Figure:

@@ -14,7 +14,7 @@ from drm_tf.serving.exported import ExportedModel
 from drm_tf.serving.grid import TimeGrid
 from drm_tf.serving.labelling import Labeller
 from drm_tf.serving.stream import Stream
-from drm_tf.serving.timeline import Timeline, decoding_for, label_moments
+from drm_tf.serving.timeline import ModelName, Timeline, decoding_for, label_moments
 from drm_tf.usage import option
 
 VideoLike = str | Path | np.ndarray
@@ -96,6 +96,7 @@ class Recognizer:
             unfamiliar,
             float(grid.recording.times[0]),
             tuple(grid.recording.gaps),
+            ModelName.of(self.model.folder, self.card),
         )
 
     def stream(

@@ -1,6 +1,7 @@
 """A timeline's review page: one HTML file that plays the video over its spans."""
 
 import base64
+import json
 import os
 import shlex
 from collections.abc import Sequence
@@ -12,10 +13,10 @@ from urllib.parse import quote
 import jinja2
 import numpy as np
 
-from drm_tf import files
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.data.video.folders import ASSUMED_RATE, PICTURE_SUFFIXES, visible
 from drm_tf.drawing import class_colour
+from drm_tf.serving.links import relative_link, spells_whole_path
 from drm_tf.serving.timeline import Timeline, class_totals
 
 SURE_CONFIDENCE = 0.7
@@ -25,10 +26,13 @@ AGREEMENT = 0.5
 TO_H264 = ["-vf", "scale=-2:720", "-c:v", "libx264", "-pix_fmt", "yuv420p"]
 
 
-def write_review(
+def review_files(
     timeline: Timeline, video: Path, target: Path, annotation: Sequence[LabelledSpan] | None = None
-) -> None:
-    """The page links the video where it is, and a converted copy beside itself."""
+) -> dict[Path, bytes]:
+    """The page at `target`, which links the video and a converted copy by relative paths.
+
+    A link that would spell out the video's whole path goes in a hidden file beside the page.
+    """
     annotated = [
         replace(span, end=min(span.end, timeline.seconds))
         for span in sorted(annotation or (), key=lambda span: (span.start, -span.end))
@@ -37,8 +41,13 @@ def write_review(
     names = list(dict.fromkeys([*timeline.classes, *(span.label for span in annotated)]))
     interactions = [name for name in names if name != timeline.background]
     colours = {name: class_colour(index) for index, name in enumerate(interactions)}
-    video, copy = video.resolve(), target.resolve().with_suffix(".mp4")
-    links = [os.path.relpath(video, copy.parent), str(video)] if not video.is_dir() else []
+    video = video.resolve()
+    place = _place(video, relative_link(video, target.parent), target)
+    hidden, script = {}, None
+    if spells_whole_path(video, target.parent):
+        script = target.with_name(f".{target.stem}.js")
+        hidden[script] = f"window.farVideo = {json.dumps(place)};\n".encode()
+        place = _place(video, f"./{video.name}", target)
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "page"),
         autoescape=True,
@@ -52,9 +61,9 @@ def write_review(
         annotated=None if annotation is None else class_totals(annotated, interactions),
         sure=SURE_CONFIDENCE,
         is_folder=video.is_dir(),
-        command=shlex.join(["ffmpeg", *_ffmpeg_input(video), *TO_H264, str(copy)]),
+        script=script and quote(os.fsencode(script.name)),
         data={
-            "sources": [quote(os.fsencode(link)) for link in (*links, copy.name)],
+            **place,
             "seconds": timeline.seconds,
             "step": timeline.step,
             "classes": [{"name": name, "colour": colours.get(name, "#999999")} for name in names],
@@ -66,7 +75,18 @@ def write_review(
             "annotated": _ribbon(annotated, timeline.spans, names, partly_coded=False),
         },
     )
-    files.write_bytes(target, page.encode(errors="replace"))
+    return {target: page.encode(errors="replace"), **hidden}
+
+
+def _place(video: Path, link: str, page: Path) -> dict[str, Any]:
+    """Where the page looks for the video, and the command that makes a copy for it."""
+    copy = f"./{page.stem}.mp4"
+    return {
+        "sources": [
+            quote(os.fsencode(each)) for each in ([copy] if video.is_dir() else [link, copy])
+        ],
+        "command": shlex.join(["ffmpeg", *_ffmpeg_input(video, link), *TO_H264, copy]),
+    }
 
 
 def _ribbon(
@@ -106,9 +126,9 @@ def _packed(values: np.ndarray) -> str:
     return base64.b64encode(values.astype(np.uint8).tobytes()).decode()
 
 
-def _ffmpeg_input(video: Path) -> list[str]:
+def _ffmpeg_input(video: Path, link: str) -> list[str]:
     if not video.is_dir():
-        return ["-i", str(video)]
+        return ["-i", link]
     suffix = next(p.suffix for p in visible(video) if p.suffix.lower() in PICTURE_SUFFIXES)
-    folder = "".join(f"\\{letter}" if letter in "\\*?[]{}" else letter for letter in str(video))
+    folder = "".join(f"\\{letter}" if letter in "\\*?[]{}" else letter for letter in link)
     return ["-framerate", f"{ASSUMED_RATE:g}", "-pattern_type", "glob", "-i", f"{folder}/*{suffix}"]

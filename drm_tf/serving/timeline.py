@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -23,6 +24,22 @@ NO_BACKGROUND = (
     "This model has no background class, so it can invent interactions where there are none. "
     "Train it on annotated recordings, or with a class of clips in which nothing happens."
 )
+
+
+@dataclass(frozen=True)
+class ModelName:
+    """What a timeline calls its model: a `name` such as `demo/2`, and the `id` on its card."""
+
+    name: str = ""
+    id: str = ""
+
+    @staticmethod
+    def of(folder: Path, card: Card) -> "ModelName":
+        *_, parent, name = "", *folder.resolve().parts
+        return ModelName(f"{parent}/{name}" if name.isdecimal() else name, card.model_id)
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.id})"
 
 
 @dataclass(frozen=True)
@@ -48,6 +65,7 @@ class Timeline:
     unfamiliar: np.ndarray
     picture_start: float = 0.0
     gaps: tuple[Gap, ...] = ()
+    model: ModelName = field(default_factory=ModelName)
 
     @property
     def seconds(self) -> float:

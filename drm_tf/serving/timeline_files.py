@@ -8,12 +8,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from drm_tf import files
 from drm_tf.data.recordings import LabelledSpan
-from drm_tf.progress import say
-from drm_tf.serving.elan import write_eaf
-from drm_tf.serving.plot import write_plot
-from drm_tf.serving.review import write_review
+from drm_tf.serving.elan import to_eaf
+from drm_tf.serving.plot import to_png
+from drm_tf.serving.receipts import write_unless_edited
+from drm_tf.serving.review import review_files
 from drm_tf.serving.timeline import Timeline, class_totals
 
 
@@ -22,30 +24,37 @@ def write_timeline(
 ) -> Path:
     """Writes all the files, and returns their path without a suffix.
 
+    An edited file is kept, and so is another model's timeline of this video.
+
     Args:
         annotation: People's labels, for the review page.
     """
+    summary = {"video": str(video), **summarize(timeline)}
+    # Only the spans are `.csv`, so that a script may take all files of that suffix. Without the
+    # byte order mark, Excel reads class names in the local code page.
+    by_suffix = {
+        "json": msgspec.json.format(msgspec.json.encode(summary)) + b"\n",
+        "csv": to_csv(timeline).encode("utf-8-sig"),
+        "classes.tsv": _class_table(timeline).encode("utf-8-sig"),
+        "probabilities.tsv": _probability_table(timeline).encode("utf-8-sig"),
+        "vtt": to_webvtt(timeline).encode(),
+        "eaf": to_eaf(timeline.spans, video, folder, str(timeline.model)),
+        "png": to_png(timeline, f"{video.name}, by the model {timeline.model}"),
+    }
+
+    def contents(stem: Path) -> dict[Path, bytes]:
+        page = review_files(timeline, video, Path(f"{stem}.html"), annotation)
+        return {Path(f"{stem}.{suffix}"): content for suffix, content in by_suffix.items()} | page
+
     # The hash keeps apart videos of one name in different folders, in this call or a later one.
     name = f"{video.stem[:50]}-{files.fingerprint(video.resolve().as_uri())[:6]}"
-    files.write_json(folder / f"{name}.json", {"video": str(video), **summarize(timeline)})
-    # Only the spans are `.csv`, so that a script may take all files of that suffix.
-    tables = {
-        "csv": to_csv(timeline),
-        "classes.tsv": _class_table(timeline),
-        "probabilities.tsv": _probability_table(timeline),
-    }
-    for suffix, table in tables.items():
-        # Without the byte order mark, Excel reads class names in the local code page.
-        files.write_bytes(folder / f"{name}.{suffix}", table.encode("utf-8-sig"))
-    files.write_bytes(folder / f"{name}.vtt", to_webvtt(timeline).encode())
-    _write_eaf_unless_corrected(timeline, video, folder / f"{name}.eaf")
-    write_review(timeline, video, folder / f"{name}.html", annotation)
-    write_plot(timeline, video.name, folder / f"{name}.png")
-    return folder / name
+    return write_unless_edited(folder / name, timeline.model.id, contents)
 
 
 def summarize(timeline: Timeline) -> dict[str, Any]:
     return {
+        "model": timeline.model.name,
+        "model_id": timeline.model.id,
         "window": round(timeline.window, 3),
         "threshold": timeline.threshold,
         "warning": timeline.warning,
@@ -109,14 +118,3 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[Any]], delimiter: str)
     table.writerow(header)
     table.writerows(rows)
     return text.getvalue()
-
-
-def _write_eaf_unless_corrected(timeline: Timeline, video: Path, target: Path) -> None:
-    """Replaces only a file that is still, byte for byte, the one that was written here."""
-    receipt = target.with_name(f".{target.name}.sha256")
-    written = receipt.read_bytes() if receipt.exists() else None
-    if target.exists() and files.sha256(target).encode() != written:
-        say(f"{target} has been edited, so it is kept as it is. Move it away to get a new one.")
-        return
-    write_eaf(timeline.spans, video, target)
-    files.write_bytes(receipt, files.sha256(target).encode())

@@ -21,7 +21,7 @@ from data_prep.sources.annotations import formats, labels_as_csv
 from data_prep.sources.custom import read_custom
 from drm_tf.data.recordings import LabelledSpan, Recording
 from drm_tf.errors import UserError
-from drm_tf.serving.elan import write_eaf
+from drm_tf.serving.elan import to_eaf
 from tests.stand_ins import clip_frames, write_video
 
 SPANS = [("a.mp4", "wave", 1, 2), ("a.mp4", "hug", 2.5, 4)]
@@ -292,7 +292,8 @@ def test_a_timeline_goes_to_elan_and_back(count, film, tmp_path):
     film("día 1/50%41 & b.mp4")
     spans = (LabelledSpan(0.5, 1.25, "<wave> & 握手"), LabelledSpan(1.25, 3, "hug"))[:count]
     target = tmp_path / "out" / "timeline.eaf"
-    write_eaf(spans, tmp_path / "día 1/50%41 & b.mp4", target)
+    target.parent.mkdir()
+    target.write_bytes(to_eaf(spans, tmp_path / "día 1/50%41 & b.mp4", target.parent))
     document = pympi.Eaf(target)
     expected = [(1000 * span.start, 1000 * span.end, span.label) for span in spans]
     assert document.get_annotation_data_for_tier("interaction") == expected

@@ -12,7 +12,7 @@ from PIL import Image
 from drm_tf import files
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.native_output import CARD_DEVICES
-from drm_tf.serving.elan import write_eaf
+from drm_tf.serving.elan import to_eaf
 from tests.serving.stand_in import make_blue_unfamiliar, put_card, write_colors
 
 
@@ -43,6 +43,22 @@ def test_videos_of_one_name_keep_their_own_timelines(drm, capsys):
     assert saved == result
     assert len(list(Path("timelines").glob("clip-*"))) == 16
     assert "warning" not in printed.err
+
+
+def test_each_model_keeps_its_own_timeline_and_is_named_in_it(drm, capsys):
+    stems = []
+    for weights in ("a", "b", "a", "b"):
+        put_card(Path("model/1"), weights_sha256=weights * 64)
+        drm("predict a/clip.mp4 --timeline --json")
+        printed = capsys.readouterr()
+        stems.append(json.loads(printed.out)[0]["files"])
+        assert ("another model's timeline" in printed.err) == (weights == "b")
+    assert stems == [stems[0], f"{stems[0]}-bbbbbbbb"] * 2
+    for stem, model in zip(stems, ("aaaaaaaa", "bbbbbbbb"), strict=False):
+        saved = json.loads(Path(f"{stem}.json").read_text())
+        assert (saved["model"], saved["model_id"]) == ("model/1", model)
+        for suffix in ("html", "eaf"):
+            assert f"model/1 ({model})" in Path(f"{stem}.{suffix}").read_text()
 
 
 def test_timeline_jobs_share_a_folder(drm):
@@ -146,7 +162,8 @@ def test_labels_that_do_not_fit_are_refused_before_any_work(drm, row, message):
 
 
 def test_an_annotation_beside_the_video_is_picked_up(drm):
-    write_eaf([LabelledSpan(0.25, 1.5, "拥抱")], Path("a/clip.mp4"), Path("a/clip.eaf"))
+    eaf = to_eaf([LabelledSpan(0.25, 1.5, "拥抱")], Path("a/clip.mp4"), Path("a"))
+    Path("a/clip.eaf").write_bytes(eaf)
     drm("predict a --timeline")
     assert annotated_on_the_page() == [(0.25, 1.5, "拥抱")]
 

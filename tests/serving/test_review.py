@@ -9,8 +9,9 @@ from selenium import webdriver
 from selenium.webdriver import ActionChains
 from selenium.webdriver.support.wait import WebDriverWait
 
+from drm_tf import files
 from drm_tf.data.recordings import LabelledSpan
-from drm_tf.serving.review import write_review
+from drm_tf.serving.review import review_files
 from tests.serving.stand_in import color_frames, long_timeline, two_classes, write_colors
 from tests.stand_ins import write_video
 
@@ -24,6 +25,11 @@ const colour = [...pen.getImageData(x, y, 1, 1).data.slice(0, 3)];
 return {x: x - frame.width / 2, y: y - frame.height / 2, colour};
 """
 FIRST_COLOUR, GROUND = [31, 119, 180], [243, 244, 246]
+
+
+def write_review(*arguments):
+    for path, content in review_files(*arguments).items():
+        files.write_bytes(path, content)
 
 
 class Page:
@@ -128,7 +134,7 @@ def test_names_stay_text(page, tmp_path):
     assert page.press("n").startswith(name) and page.text("tbody bdi") == name
     assert page.text("h1") == video.name
     assert page.run("return document.querySelectorAll('img, b').length") == 0
-    assert shlex.split(page.text("#command"))[:3] == ["ffmpeg", "-i", str(video)]
+    assert shlex.split(page.text("#command"))[:3] == ["ffmpeg", "-i", f"./{video.name}"]
 
 
 @pytest.mark.parametrize(("name", "sound"), [("old.avi", 0), ("sound_alone.mp4", 2)])
@@ -142,6 +148,20 @@ def test_a_video_that_cannot_be_played_is_explained_until_converted(page, tmp_pa
     write_colors(tmp_path / shlex.split(page.text("#command"))[-1], ("red", 2))
     page.open(tmp_path / "a.html")
     page.wait("video.videoWidth == 48 && !video.hidden")
+
+
+def test_a_far_video_plays_though_the_page_does_not_hold_its_path(page, real_data, tmp_path):
+    video = real_data.resolve() / "faults/untagged_hd.mp4"
+    if video.parts[1] == tmp_path.parts[1]:
+        pytest.skip("needs the real data under another top folder than the temporary one")
+    write_review(two_classes([0, 1, 0]), video, target := tmp_path / "a #1.html")
+    assert "faults" not in target.read_text()
+    page.open(target)
+    assert page.run("return video.videoWidth") > 0
+    next(tmp_path.glob(".*.js")).unlink()
+    page.open(target)
+    page.wait("video.hidden")
+    assert "-i ./untagged_hd.mp4" in page.text("#command")
 
 
 def test_three_hours_stay_small_and_readable(page, tmp_path):

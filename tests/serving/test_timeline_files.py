@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from drm_tf import files
 from drm_tf.serving import fonts, timeline_files
-from drm_tf.serving.plot import plot, write_plot
+from drm_tf.serving.plot import plot, to_png
 from tests.serving.stand_in import long_timeline, two_classes
 
 
@@ -47,20 +48,51 @@ def test_totals_and_probabilities_are_written(tmp_path):
     assert saved["unfamiliar_seconds"] == 1
 
 
-def test_a_rerun_replaces_its_own_elan_file_and_never_a_corrected_one(tmp_path, capsys):
-    def write(label):
-        timeline = two_classes([0, 1, 1, 0], label)
-        stem = timeline_files.write_timeline(timeline, tmp_path / "a.mp4", tmp_path)
-        return stem.with_suffix(".eaf")
+def write(label, folder):
+    """Returns the contents of each visible file."""
+    timeline_files.write_timeline(two_classes([0, 1, 1, 0], label), folder / "[a].mp4", folder)
+    return {path: path.read_bytes() for path in folder.glob("[!.]*")}
 
-    write("first")
-    eaf = write("second")
-    assert ">second<" in eaf.read_text()
-    eaf.write_text(corrected := eaf.read_text().replace(">second<", ">mended<"))
-    assert write("third").read_text() == corrected
-    assert "has been edited, so it is kept" in capsys.readouterr().err
-    next(tmp_path.glob(".*.sha256")).unlink()
-    assert write("fourth").read_text() == corrected
+
+def test_a_rerun_replaces_its_own_files_and_never_an_edited_one(tmp_path, capsys):
+    first, second = write("first", tmp_path), write("second", tmp_path)
+    assert len(second) == 8 and all(second[path] != first[path] for path in second)
+    for path in second:
+        path.write_bytes(second[path] + b" ")
+    for _ in range(2):
+        assert write("third", tmp_path) == {path: second[path] + b" " for path in second}
+    assert capsys.readouterr().err.count("has been edited, so it is kept") == 16
+    (table := next(tmp_path.glob("*.csv"))).unlink()
+    assert b"fourth" in write("fourth", tmp_path)[table]
+
+
+def test_files_without_a_receipt_are_left_whole(tmp_path):
+    earlier = write("first", tmp_path)
+    next(tmp_path.glob(".*.written.json")).unlink()
+    found = write("second", tmp_path)
+    assert len(found) == 16 and earlier.items() <= found.items()
+
+
+def test_a_killed_rerun_leaves_nothing_that_passes_for_edited(tmp_path, monkeypatch, capsys):
+    def write_until_killed(target, content):
+        if target.suffix == ".vtt":
+            raise KeyboardInterrupt
+        write_bytes(target, content)
+
+    write("first", tmp_path)
+    write_bytes = files.write_bytes
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(files, "write_bytes", write_until_killed)
+        write("second", tmp_path)
+    assert sum(b"third" in content for content in write("third", tmp_path).values()) == 7
+    assert capsys.readouterr().err == ""
+
+
+def test_the_page_and_the_elan_file_hold_no_absolute_path(tmp_path):
+    stem = timeline_files.write_timeline(two_classes([0, 1]), tmp_path / "v/a.mp4", tmp_path / "t")
+    for suffix in ("html", "eaf"):
+        text = Path(f"{stem}.{suffix}").read_text()
+        assert '"../v/a.mp4"' in text and tmp_path.name not in text
 
 
 def test_an_hour_wraps_into_lines_of_five_minutes():
@@ -70,6 +102,6 @@ def test_an_hour_wraps_into_lines_of_five_minutes():
 
 
 @pytest.mark.filterwarnings("error")
-def test_no_letter_is_drawn_as_an_empty_box(tmp_path):
-    write_plot(two_classes([0, 1], "握手 привет مرحبا \U0010fffd"), "안녕", tmp_path / "plot.png")
+def test_no_letter_is_drawn_as_an_empty_box():
+    to_png(two_classes([0, 1], "握手 привет مرحبا \U0010fffd"), "안녕")
     assert fonts.legible("я\n\U0010fffd") == "я [10FFFD]"

@@ -6,7 +6,9 @@ const MIN_VIEW_SECONDS = 2, ZOOM = 2, DRAG_PIXELS = 4, REACH_PIXELS = 3;
 const READABLE_PIXELS = 24;
 const doubtful = [...data.found, ...data.annotated].filter((span) => span.doubt);
 doubtful.sort((one, other) => one.start - other.start);
-const sources = [...data.sources];
+// A video on another branch of the disk has its path in a file beside the page.
+const place = window.farVideo ?? data, sources = [...place.sources];
+byId("command").textContent = place.command;
 let now = 0, stopAt = null, drag = null;
 
 function show(start, length = view.length) {
