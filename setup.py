@@ -20,6 +20,7 @@ setup(
     install_requires=[
         "absl-py>=2.1,<3",
         "av>=18.1,<19",
+        "certifi>=2024.7.4",
         "charset-normalizer>=3.4,<4",
         "defusedxml>=0.7.1,<1",
         "filelock>=3.13,<5",

@@ -73,6 +73,12 @@ def test_a_variable_that_would_be_dropped_is_refused_before_any_work(make, line,
     assert done.returncode and message in done.stderr and not done.stdout
 
 
+@pytest.mark.parametrize("address", ["rtsp://me:secret@127.0.0.1/a", "rtsp://127.0.0.1/secret?a=b"])
+def test_an_address_without_its_variable_is_not_repeated(make, address):
+    done = make("watch", address)
+    assert done.returncode and "secret" not in done.stdout + done.stderr
+
+
 def test_a_variable_in_the_environment_may_be_for_another_command(make):
     done = make("evaluate", DATASET="a", SOURCE="clips")
     assert done.stdout.split() == ["evaluate", "--dataset=a"]

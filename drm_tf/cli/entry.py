@@ -8,9 +8,10 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from drm_tf import native_output, usage
+from drm_tf.addresses import hide_addresses
 from drm_tf.errors import UserError
 
 ENVIRONMENT = {
@@ -25,9 +26,16 @@ ENVIRONMENT = {
 
 
 class Parser(argparse.ArgumentParser):
-    """Under make, its errors name the variables that were typed."""
+    """Its errors hold no password. Under make, they name the variables that were typed."""
+
+    _words: Sequence[str] = ()
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        self._words = sys.argv[1:] if args is None else list(args)
+        return super().parse_known_args(args, namespace)
 
     def error(self, message: str) -> NoReturn:
+        message = hide_addresses(message, self._words)
         if not usage.target():
             super().error(message)
         message = re.sub(r"^argument (--[\w-]+)[^:]*", lambda flag: usage.option(flag[1]), message)
@@ -38,7 +46,8 @@ class Parser(argparse.ArgumentParser):
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> None:
     """Parses the flags and calls the `command` that the chosen subparser set as a default."""
-    flags, others = parser.parse_known_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    flags, others = parser.parse_known_args(words)
     if others and "other_flags" not in flags:
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     flags.other_flags = others
@@ -54,13 +63,13 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> N
     try:
         flags.command(flags)
     except UserError as error:
-        sys.exit(f"error: {error}")
+        sys.exit(hide_addresses(f"error: {error}", words))
     except BrokenPipeError:
         sys.exit(1)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             sys.exit("error: The disk is full. Finished work is intact: free some space and rerun.")
-        sys.exit(f"error: {error}")
+        sys.exit(hide_addresses(f"error: {error}", words))
     except KeyboardInterrupt:
         print("\nInterrupted. Finished work is kept: rerun to go on.", file=sys.stderr)
         sys.exit(130)

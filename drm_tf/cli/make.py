@@ -11,6 +11,7 @@ import sys
 from collections.abc import Sequence
 
 from drm_tf import usage
+from drm_tf.addresses import may_be_address
 from drm_tf.errors import UserError
 from drm_tf.usage import VARIABLES
 
@@ -46,6 +47,8 @@ def check(goals: Sequence[str], typed: Sequence[str]) -> None:
 
     One in the environment may be meant for a later command, so it gets a note.
     """
+    if any(map(may_be_address, (*goals, *typed))):  # The messages below would repeat it.
+        raise UserError("Give an address as a variable, in quotes: make watch VIDEO='rtsp://...'")
     read = [name for goal in goals for name in read_by(goal, goals, typed)]
     read += ["FLAGS"] if set(goals) - WITHOUT_FLAGS else []
     unread = f"`make {' '.join(goals)}` doesn't read"

@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import os
+import re
 import signal
 import sys
 import threading
@@ -14,9 +16,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from drm_tf import files
+from drm_tf.addresses import is_address
 from drm_tf.cli import entry, places
 from drm_tf.errors import UserError
-from drm_tf.usage import option
+from drm_tf.usage import command, option
 
 if TYPE_CHECKING:
     from drm_tf.serving.recognizer import Recognizer
@@ -55,7 +58,7 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
     )
     parser.add_argument(
         "videos",
-        type=Path,
+        type=_video,
         nargs="+",
         metavar="VIDEO",
         help="a video file, a folder of videos, or a folder of frames",
@@ -92,12 +95,37 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
         help="how late an event may be told; longer is more accurate (default: 1)",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+    parser.add_argument(
+        "--reconnect",
+        type=float,
+        default=30.0,
+        metavar="SECONDS",
+        help="for how long a source that drops is tried again; 0 is never (default: 30)",
+    )
+    trust = parser.add_mutually_exclusive_group()
+    trust.add_argument(
+        "--certificate",
+        type=Path,
+        metavar="FILE",
+        help="trust this TLS certificate, such as a camera's own, as a PEM file",
+    )
+    trust.add_argument(
+        "--no-verify",
+        action="store_true",
+        help="accept any TLS certificate, which lets others on the network pose as the camera",
+    )
+    parser.add_argument(
+        "--camera-size", type=_size, metavar="WxH", help="such as 640x480 (default: its last)"
+    )
+    parser.add_argument(
+        "--camera-rate", type=float, metavar="FPS", help="frames a second (default: its last)"
+    )
     parser.set_defaults(command=watch)
 
     parser = subparsers.add_parser(
         "overlay", parents=[shared], help="render the mask, motion and probabilities as a video"
     )
-    parser.add_argument("video", type=Path, metavar="VIDEO", help="a file or a folder of frames")
+    parser.add_argument("video", type=_video, metavar="VIDEO", help="a file or a folder of frames")
     parser.add_argument(
         "--out",
         type=Path,
@@ -121,10 +149,18 @@ def predict(flags: argparse.Namespace) -> None:
 def watch(flags: argparse.Namespace) -> None:
     entry.start_tensorflow()
     from drm_tf.serving import watching
+    from drm_tf.serving.opening import LiveSettings
     from drm_tf.serving.timeline_files import clock
 
     stop = threading.Event()
-    source = watching.find_source(flags.source, stop)
+    live = LiveSettings(
+        flags.reconnect,
+        flags.certificate,
+        not flags.no_verify,
+        flags.camera_size,
+        flags.camera_rate,
+    )
+    source = watching.find_source(flags.source, stop, live)
     recognizer = _load(flags)
     _warn_if_no_background(recognizer)
     settings = flags.delay, flags.window, flags.threshold
@@ -147,6 +183,20 @@ def overlay(flags: argparse.Namespace) -> None:
     with _reporting_loss():
         write_overlay(recognizer, flags.video, flags.out, flags.window)
     print(f"Wrote {flags.out}")
+
+
+def _video(text: str) -> Path:
+    if is_address(text) and not os.path.lexists(text):
+        raise argparse.ArgumentTypeError(
+            f"{text} is an address. Name a file or a folder, or use {command('watch')}."
+        )
+    return Path(text)
+
+
+def _size(text: str) -> tuple[int, int]:
+    if not (sides := re.fullmatch(r"([1-9]\d{0,3})[xX]([1-9]\d{0,3})", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is no width and height, such as 640x480")
+    return int(sides[1]), int(sides[2])
 
 
 def _predict_clips(flags: argparse.Namespace) -> None:

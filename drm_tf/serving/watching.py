@@ -1,5 +1,6 @@
 """Events from a camera, a stream's address or a file, as they happen."""
 
+import os
 import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
@@ -9,13 +10,16 @@ from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
+from drm_tf.addresses import is_address, may_be_address
 from drm_tf.data.sampling import FRAMES, STORED_HEIGHT, STORED_WIDTH
 from drm_tf.data.video import Frame, open_recording
 from drm_tf.data.video.frames import warn_of_loss
 from drm_tf.errors import UserError
 from drm_tf.progress import say
 from drm_tf.serving.live import LiveSource
+from drm_tf.serving.opening import LiveSettings
 from drm_tf.serving.stream import Event, Stream
+from drm_tf.usage import option
 
 CAMERAS = "/dev/video"
 UNFAMILIAR = (
@@ -36,22 +40,43 @@ class FileSource:
         warn_of_loss(self._video.path, self._video.gaps)
 
 
-def find_source(name: str | None, stop: threading.Event) -> FileSource | LiveSource:
+def find_source(
+    name: str | None, stop: threading.Event, settings: LiveSettings | None = None
+) -> FileSource | LiveSource:
     """A file, an address, a pipe, or a camera by its device or number: by default the first."""
+    settings = settings or LiveSettings()
     if name and name.startswith("file://"):
         name = unquote(urlsplit(name).path)
-    if name and "://" in name:
-        return LiveSource(name, stop)
+    if name and is_address(name):
+        _refuse_camera_settings(settings)
+        if settings.verify and name.lower().startswith("rtmpts:"):
+            raise UserError(
+                "FFmpeg can't check the certificate of an rtmpts address. Use rtmps, or skip the "
+                f"check with {option('--no-verify')}."
+            )
+        return LiveSource(name, stop, settings)
+    if name and may_be_address(name) and not os.path.lexists(name):
+        raise UserError(
+            "The source is no file, and no whole address. An address starts with its scheme, as in "
+            "rtsp://camera.local/stream."
+        )
     is_number = name is None or (name.isdecimal() and not Path(name).exists())
     path = Path(f"{CAMERAS}{name or 0}" if is_number else name or "")
-    if path.is_char_device() or path.is_fifo():
-        return LiveSource(str(path.absolute()), stop)
+    if path.is_char_device():
+        return LiveSource(str(path.absolute()), stop, settings)
     if str(path).startswith(CAMERAS) and not path.exists():
         raise UserError(
             f"There is no camera at {path}. Plug one in (cameras need Linux), or name another "
             "camera, a stream's address or a file."
         )
-    return FileSource(path, stop)
+    _refuse_camera_settings(settings)
+    return LiveSource(str(path.absolute()), stop) if path.is_fifo() else FileSource(path, stop)
+
+
+def _refuse_camera_settings(settings: LiveSettings) -> None:
+    if settings.camera_size or settings.camera_rate:
+        flag = "--camera-size" if settings.camera_size else "--camera-rate"
+        raise UserError(f"{option(flag)} is for a camera that is plugged in here. Leave it out.")
 
 
 def watch(source: FileSource | LiveSource, new_stream: Callable[..., Stream]) -> Iterator[Event]:
