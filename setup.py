@@ -15,7 +15,7 @@ setup(
     packages=find_packages(include=["drm_tf*", "data_prep*"]),
     # drm_tf/gin_files links to gin/, which as a package of its own would hide the gin library.
     package_data={
-        "drm_tf": ["gin_files/**/*.gin", "evaluation/*.html", "serving/page/*", "py.typed"]
+        "drm_tf": ["gin_files/**/*.gin", "evaluation/*.html", "serving/outputs/page/*", "py.typed"]
     },
     install_requires=[
         "absl-py>=2.1,<3",

@@ -150,7 +150,7 @@ def watch(flags: argparse.Namespace) -> None:
     entry.start_tensorflow()
     from drm_tf.serving import watching
     from drm_tf.serving.opening import LiveSettings
-    from drm_tf.serving.timeline_files import clock
+    from drm_tf.serving.outputs.timeline_files import clock
 
     stop = threading.Event()
     live = LiveSettings(
@@ -216,7 +216,7 @@ def _predict_clips(flags: argparse.Namespace) -> None:
 def _predict_timelines(flags: argparse.Namespace) -> None:
     recognizer = _load(flags)
     from drm_tf.cli.inputs import labels_beside, labels_from, list_videos
-    from drm_tf.serving.timeline_files import clock, summarize, write_timeline
+    from drm_tf.serving.outputs.timeline_files import clock, summarize, write_timeline
 
     folder, videos = flags.out or DEFAULT_TIMELINES, list_videos(flags.videos)
     annotation_of = labels_from(flags.labels, videos).get if flags.labels else labels_beside

@@ -11,8 +11,8 @@ from drm_tf import drawing
 from drm_tf.data.sampling import STORED_HEIGHT as HEIGHT
 from drm_tf.data.sampling import STORED_WIDTH as WIDTH
 from drm_tf.drawing import INK, PADDING, PAPER, font, titled
-from drm_tf.serving import fonts
 from drm_tf.serving.exported import Explanation
+from drm_tf.serving.outputs import fonts
 
 BAR, BAR_HEIGHT = (40, 110, 190), 17
 # The local motion, in a panel's pixels, that gets the full colour. Fixed, so that frames compare.

@@ -21,7 +21,7 @@ from data_prep.sources.annotations import formats, labels_as_csv
 from data_prep.sources.custom import read_custom
 from drm_tf.data.recordings import LabelledSpan, Recording
 from drm_tf.errors import UserError
-from drm_tf.serving.elan import to_eaf
+from drm_tf.serving.outputs.elan import to_eaf
 from tests.stand_ins import clip_frames, write_video
 
 SPANS = [("a.mp4", "wave", 1, 2), ("a.mp4", "hug", 2.5, 4)]

@@ -12,7 +12,7 @@ from PIL import Image
 from drm_tf import files
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.native_output import CARD_DEVICES
-from drm_tf.serving.elan import to_eaf
+from drm_tf.serving.outputs.elan import to_eaf
 from tests.serving.stand_in import make_blue_unfamiliar, put_card, write_colors
 
 

@@ -8,9 +8,10 @@ from drm_tf.data.sampling import Sampling
 from drm_tf.data.video import LossWarning, open_recording
 from drm_tf.data.video.folders import FrameArray
 from drm_tf.errors import UserError
-from drm_tf.serving import grid, timeline_files
+from drm_tf.serving import grid
 from drm_tf.serving.grid import TimeGrid
-from drm_tf.serving.plot import plot
+from drm_tf.serving.outputs import timeline_files
+from drm_tf.serving.outputs.plot import plot
 from tests.serving.stand_in import OF_RECORDINGS, RATE, color_frames, two_classes, write_colors
 from tests.stand_ins import write_video
 

@@ -16,7 +16,7 @@ import numpy as np
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.data.video.folders import ASSUMED_RATE, PICTURE_SUFFIXES, visible
 from drm_tf.drawing import class_colour
-from drm_tf.serving.links import relative_link, spells_whole_path
+from drm_tf.serving.outputs.links import relative_link, spells_whole_path
 from drm_tf.serving.timeline import Timeline, class_totals
 
 SURE_CONFIDENCE = 0.7

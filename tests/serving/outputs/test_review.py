@@ -11,7 +11,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from drm_tf import files
 from drm_tf.data.recordings import LabelledSpan
-from drm_tf.serving.review import review_files
+from drm_tf.serving.outputs.review import review_files
 from tests.serving.stand_in import color_frames, long_timeline, two_classes, write_colors
 from tests.stand_ins import write_video
 

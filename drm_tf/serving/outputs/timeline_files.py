@@ -1,4 +1,4 @@
-"""A timeline as files: tables, JSON, subtitles, an ELAN file, a plot and a review page."""
+"""Writing all of a timeline's files, and the tables, the JSON and the subtitles among them."""
 
 import csv
 import html
@@ -12,10 +12,10 @@ import msgspec
 
 from drm_tf import files
 from drm_tf.data.recordings import LabelledSpan
-from drm_tf.serving.elan import to_eaf
-from drm_tf.serving.plot import to_png
-from drm_tf.serving.receipts import write_unless_edited
-from drm_tf.serving.review import review_files
+from drm_tf.serving.outputs.elan import to_eaf
+from drm_tf.serving.outputs.plot import to_png
+from drm_tf.serving.outputs.receipts import write_unless_edited
+from drm_tf.serving.outputs.review import review_files
 from drm_tf.serving.timeline import Timeline, class_totals
 
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
-from drm_tf.serving import fonts
+from drm_tf.serving.outputs import fonts
 from drm_tf.serving.timeline import Timeline
 
 LINE_SECONDS, MAX_LINES = 300, 12

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from drm_tf import files
-from drm_tf.serving import fonts, timeline_files
-from drm_tf.serving.plot import plot, to_png
+from drm_tf.serving.outputs import fonts, timeline_files
+from drm_tf.serving.outputs.plot import plot, to_png
 from tests.serving.stand_in import long_timeline, two_classes
 
 

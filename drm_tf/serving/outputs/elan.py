@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from drm_tf.data.recordings import LabelledSpan
-from drm_tf.serving.links import relative_link
+from drm_tf.serving.outputs.links import relative_link
 
 TIER, TIER_TYPE = "interaction", "default-lt"
 SCHEMA = {
