@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tracemalloc
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -204,3 +205,45 @@ def test_an_oversize_picture_is_refused_before_it_is_decoded(tmp_path, monkeypat
     monkeypatch.delattr(cv2, "imdecode")
     with pytest.raises(UserError, match=r"0\.png is .*limit is 10,000"):
         sample_clip(tmp_path, Sampling())
+
+
+def painted(path, size, matrix):
+    """A lossless video of one YUV colour, which is (200, 40, 60) by BT.709."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 10, {"qp": "0", "colorspace": matrix})
+        stream.width, stream.height, stream.pix_fmt = *size, "yuv444p"
+        planes = np.broadcast_to(np.uint8([81, 121, 197])[:, None, None], (3, *size[::-1]))
+        for _ in range(2):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(planes.copy(), "yuv444p")))
+        container.mux(stream.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("size", "matrix", "colour"),
+    [
+        ((1280, 720), "unknown", (200, 40, 60)),
+        ((1280, 544), "unknown", (200, 40, 60)),
+        ((720, 1280), "unknown", (200, 40, 60)),
+        ((720, 576), "unknown", (185, 22, 61)),
+        ((1280, 720), "smpte170m", (185, 22, 61)),
+        ((64, 32), "bt709", (200, 40, 60)),
+    ],
+)
+def test_colours_follow_the_tag_or_else_the_size(tmp_path, size, matrix, colour):
+    image = next(read_frames(painted(tmp_path / "a.mp4", size, matrix))).image
+    np.testing.assert_allclose(image[9, 9], colour, atol=2)
+
+
+@pytest.mark.parametrize(("matrix", "name"), [("ycgco", "YCgCo"), ("bt2020c", "BT.2020 with")])
+def test_a_colour_matrix_that_cannot_be_converted_is_named(tmp_path, matrix, name):
+    path = painted(tmp_path / "a.mp4", (64, 32), matrix)
+    assert f"matrix is {name}" in sampled(path, Span())[0].cause
+    with pytest.raises(UserError, match=rf"a\.mp4: .*{name}.*Re-encode"):
+        sample_clip(path, Sampling())
+
+
+def test_real_colour_tags(real_data):
+    image = next(read_frames(real_data / "faults/untagged_hd.mp4")).image
+    np.testing.assert_allclose(image[9, 9], (200, 40, 60), atol=3)
+    assert "YCgCo" in sampled(real_data / "faults/ycgco.mp4", Span())[0].cause

@@ -2,11 +2,14 @@
 
 import threading
 from functools import cache
+from pathlib import Path
 
 import av
 import cv2
 import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
+
+from drm_tf.data.video.frames import VideoError
 
 # In candelas a square metre (ITU-R BT.2408 and BT.2100).
 HDR_WHITE = 203
@@ -15,6 +18,11 @@ BT2020_TO_BT709 = np.array(
     [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]]
 )
 DISPLAY_GAMMA = 2.4
+# Colour matrices, by their numbers in ITU-T H.273. The second two say nothing.
+BT709, UNSPECIFIED, RESERVED = 1, 2, 3
+MATRIX_NAMES = {8: "YCgCo", 10: "BT.2020 with constant luminance", 14: "ICtCp"}
+# Players such as mpv take an untagged picture for HD if it is larger than this either way.
+MAX_SD_WIDTH, MAX_SD_HEIGHT = 1279, 576
 
 _per_thread = threading.local()
 
@@ -22,8 +30,10 @@ _per_thread = threading.local()
 class Display:
     """Shows every picture of a stream at the size, and the way up, that its first one asks for."""
 
-    def __init__(self, first: av.VideoFrame) -> None:
-        self._size = first.width, first.height
+    def __init__(self, first: av.VideoFrame, source: Path = Path("The stream")) -> None:
+        self._source, self._size = source, (first.width, first.height)
+        is_hd = first.width > MAX_SD_WIDTH or first.height > MAX_SD_HEIGHT
+        self._untagged_matrix = BT709 if is_hd else UNSPECIFIED  # FFmpeg then takes BT.601.
         matrix = first.side_data.get("DISPLAYMATRIX")
         # The matrix takes (x, y) to (ax + cy, bx + dy). An angle alone would miss a mirror.
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5] if matrix else (1, 0, 0, 0, 1)
@@ -33,13 +43,7 @@ class Display:
 
     def show(self, picture: av.VideoFrame) -> np.ndarray:
         """uint8 RGB `[height, width, 3]`. Any number of threads may call this."""
-        if not hasattr(_per_thread, "reformatter"):
-            _per_thread.reformatter = VideoReformatter()
-        # FFmpeg rounds differently on its way to RGB, and stored digests are of these pixels.
-        bgr = _per_thread.reformatter.reformat(
-            picture, *self._size, "bgr24", interpolation="BICUBIC", threads=1
-        )
-        image = cv2.cvtColor(bgr.to_ndarray(), cv2.COLOR_BGR2RGB)
+        image = self._to_rgb(picture)
         if picture.color_trc in PEAKS:
             image = _tone_map(image, picture.color_trc, picture.color_primaries)
         if self._transposed:
@@ -47,6 +51,25 @@ class Display:
         for axis in self._flipped_axes:
             image = cv2.flip(image, axis)
         return image
+
+    def _to_rgb(self, picture: av.VideoFrame) -> np.ndarray:
+        if not hasattr(_per_thread, "reformatter"):
+            _per_thread.reformatter = VideoReformatter()
+        if picture.colorspace in (UNSPECIFIED, RESERVED):
+            picture.colorspace = self._untagged_matrix
+        try:
+            # FFmpeg rounds differently on its way to RGB, and stored digests are of these pixels.
+            bgr = _per_thread.reformatter.reformat(
+                picture, *self._size, "bgr24", interpolation="BICUBIC", threads=1
+            )
+        except av.FFmpegError as error:
+            matrix = MATRIX_NAMES.get(picture.colorspace, f"number {picture.colorspace}")
+            raise VideoError(
+                self._source,
+                f"Its colours can't be converted to RGB: its colour matrix is {matrix}, and its "
+                f"pixels are {picture.format.name}. Re-encode it with BT.709 colours.",
+            ) from error
+        return cv2.cvtColor(bgr.to_ndarray(), cv2.COLOR_BGR2RGB)
 
 
 def _tone_map(image: np.ndarray, transfer: int, primaries: int) -> np.ndarray:

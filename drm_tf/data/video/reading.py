@@ -80,7 +80,7 @@ class VideoFile:
                 continue
             picture, seconds, damaged = decoded
             check_size(self.path, picture.width, picture.height)
-            display = display or Display(picture)
+            display = display or Display(picture, self.path)
             seconds = max(seconds, before)
             troubled_at = count if damaged else troubled_at
             troubled = count - troubled_at <= NEIGHBOURS
