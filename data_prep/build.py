@@ -41,7 +41,7 @@ class _Build:
         """Stops with all problems, unless they are to be skipped."""
         problems = natsorted([*self.source.problems, *failed.values()], key=str)
         if not self.skip_bad or not any_left:
-            refuse(problems)
+            refuse(problems, self.request.verbose)
         return problems
 
 
@@ -80,7 +80,7 @@ def build(
     with files.own_folder(out, "records"):
         source = read_source(request, out)
         if not source.clips and not source.recordings:
-            refuse(source.problems)
+            refuse(source.problems, request.verbose)
         sampling = PIECE_SAMPLING if source.recordings else sampling
         masks = choose_masks(request, builtin_masks, segmenter)
         extractor = Extractor(out / UNFINISHED, sampling, masks)

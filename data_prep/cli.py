@@ -11,9 +11,10 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from data_prep.notices import folded
 from drm_tf import usage
 from drm_tf.cli import entry, places
-from drm_tf.cli.source_flags import add_annotation_flags, add_label_flags
+from drm_tf.cli.source_flags import add_label_flags, add_reading_flags
 from drm_tf.errors import UserError
 
 if TYPE_CHECKING:
@@ -37,11 +38,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     _add_source_flags(frames, places.MASK_FRAMES)
     frames.set_defaults(command=_frames)
 
-    labels = commands.add_parser("labels", help="print an annotation file's spans as a CSV")
+    labels = commands.add_parser("labels", help="print the spans that are read, as a CSV")
     labels.add_argument(
-        "source", type=Path, metavar="FILE", help="from ELAN, BORIS, VIA or Label Studio"
+        "source", type=Path, metavar="FILE", help="a list, or from ELAN, BORIS, VIA or Label Studio"
     )
-    add_annotation_flags(labels)
+    add_reading_flags(labels)
     labels.set_defaults(command=_labels)
 
     inspect = commands.add_parser("inspect", help="check records and write a contact sheet")
@@ -51,6 +52,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     inspect.add_argument(
         "--sheet", type=Path, metavar="PNG", help=f"default: {CONTACT_SHEET} with the records"
     )
+    inspect.add_argument("--verbose", action="store_true", help="list all that was skipped")
     inspect.set_defaults(command=_inspect)
     entry.run(parser, argv)
 
@@ -127,7 +129,7 @@ def _build(flags: argparse.Namespace) -> None:
         skip_bad=flags.skip_bad,
         distinct=flags.distinct,
     )
-    print(f"Wrote {flags.out}: {summary(description)}")
+    print(f"Wrote {flags.out}: {summary(description, flags.verbose)}")
 
 
 def _frames(flags: argparse.Namespace) -> None:
@@ -137,7 +139,7 @@ def _frames(flags: argparse.Namespace) -> None:
     count, skipped = export_frames(
         *_read_source_flags(flags, places.MASK_FRAMES), skip_bad=flags.skip_bad
     )
-    for problem in skipped:
+    for problem in folded(skipped, flags.verbose):
         print(f"Skipped {problem}")
     folder = flags.out.absolute()
     print(
@@ -152,9 +154,9 @@ def _frames(flags: argparse.Namespace) -> None:
 
 def _labels(flags: argparse.Namespace) -> None:
     from data_prep.clips import ANNOTATION_OPTIONS, Request
-    from data_prep.sources.annotations import labels_as_csv
+    from data_prep.sources.spans import labels_as_csv
 
-    options = {name: getattr(flags, name) for name in ANNOTATION_OPTIONS}
+    options = {name: getattr(flags, name) for name in (*ANNOTATION_OPTIONS, "columns", "verbose")}
     table = labels_as_csv(Request("custom", flags.source, **options))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # It is a file to keep, whatever the locale.
@@ -176,7 +178,8 @@ def _inspect(flags: argparse.Namespace) -> None:
     if flags.json:
         print(json.dumps(findings(records.description), indent=2))
     else:
-        print(f"{summary(records.description)}\n\n{class_counts(records.description)}")
+        print(summary(records.description, flags.verbose), end="\n\n")
+        print(class_counts(records.description))
     sheet = flags.sheet or flags.records / CONTACT_SHEET
     try:
         write_contact_sheet(records, sheet)

@@ -6,16 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from data_prep.notices import folded
 from drm_tf.data.description import Fold
 from drm_tf.data.recordings import Recording
 from drm_tf.data.video import Moments, Span
-from drm_tf.errors import UserError, problems_found
+from drm_tf.errors import UserError
 from drm_tf.usage import option
 
 MAX_CLIPS = 100_000
 # Where the paper's authors keep a benchmark's masks.
 AUTHORS_FOLDER = "parsing"
-# The fields of a request that only annotation files take.
+# The fields of a request that choose what annotation files give. A list takes `coding` too.
 ANNOTATION_OPTIONS = ("tier", "label", "coding", "video", "frame_rate")
 # GX010042 then GX020042, or on older cameras GOPR0042 then GP010042.
 GOPRO_CHAPTER = re.compile(
@@ -40,8 +41,9 @@ class Request:
     tier: Sequence[str] = ()
     label: Sequence[str] = ()
     coding: Sequence[str] = ()
-    video: str | None = None
+    video: Sequence[str] = ()
     frame_rate: float | None = None
+    verbose: bool = False
     seed: int = 0
     folds: int | None = None
     subjects: int | None = None
@@ -185,10 +187,14 @@ def whole_recordings(names: Iterable[str]) -> dict[str, str]:
     return whole
 
 
-def refuse(problems: Sequence[Problem]) -> None:
+def refuse(problems: Sequence[Problem], verbose: bool) -> None:
     """Stops with every problem at once, if there are any."""
     if problems:
-        raise problems_found(list(map(str, problems)))
+        lines = "".join(f"\n  {line}" for line in folded(problems, verbose))
+        raise UserError(
+            f"Found {len(problems)} problem(s):{lines}\n"
+            f"Put them right and rerun, or leave them out with {option('--skip-bad')}."
+        )
 
 
 def duration(seconds: float) -> str:

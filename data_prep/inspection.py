@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from data_prep.clips import duration
+from data_prep.notices import folded
 from drm_tf.data.description import FINAL, ClipEntry, Description
 from drm_tf.data.recordings import PIECE_STEPS, labels_at
 from drm_tf.data.sampling import FRAMES, Sampling
@@ -55,7 +56,7 @@ def findings(description: Description) -> dict[str, Any]:
     }
 
 
-def summary(description: Description) -> str:
+def summary(description: Description, verbose: bool = False) -> str:
     """The size of the data set, and every reason to doubt it."""
     found = findings(description)
     sizes = f"{len(description.classes)} classes, {len(description.folds)} fold(s)"
@@ -85,7 +86,7 @@ def summary(description: Description) -> str:
         for key, text in warnings.items()
         if found[key]
     ]
-    lines += [f"Skipped {problem}" for problem in description.skipped]
+    lines += [f"Skipped {problem}" for problem in folded(description.skipped, verbose)]
     return "\n".join(lines)
 
 

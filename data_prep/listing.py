@@ -3,7 +3,6 @@
 import json
 import shlex
 import sys
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,9 +10,7 @@ from typing import Any
 
 from data_prep.clips import Request, refuse
 from data_prep.sources import read_source
-from data_prep.sources.annotations.as_csv import spans_by_video
-from data_prep.sources.annotations.gathering import gather
-from data_prep.sources.rows import read_rows
+from data_prep.sources.spans import spans_by_video
 from data_prep.sources.spelling import bare_label
 from drm_tf.data.listing import ListedClip, Listing
 from drm_tf.data.recordings import LabelledSpan
@@ -24,9 +21,10 @@ def _source(
     path: str, options: dict[str, Any], classes: Sequence[str], background: str | None
 ) -> Listing:
     skip_bad = options.pop("skip_bad", False)
-    source = read_source(Request("custom", Path(path), **options, for_training=False), Path())
+    request = Request("custom", Path(path), **options, for_training=False)
+    source = read_source(request, Path())
     if not (skip_bad and (source.clips or source.recordings)):
-        refuse(source.problems)
+        refuse(source.problems, request.verbose)
     known = {bare_label(name): name for name in classes}
     if source.background and background:
         known[bare_label(source.background)] = background
@@ -51,20 +49,12 @@ def _labels(path: str) -> dict[str, list[LabelledSpan]]:
     if not request.root.is_file():
         raise UserError(f"There is no file {path}. Name a list or an annotation file.")
     try:
-        if found := gather(request):
-            return {str(video): spans for video, spans in spans_by_video(found).items() if spans}
+        return {str(video): spans for video, spans in spans_by_video(request).items() if spans}
     except UserError as error:
         raise UserError(
             f"{error}\nTo use such flags, or to check it: drm-prep labels {shlex.quote(path)} > "
             "labels.csv, and give that CSV."
         ) from error
-    source, by_video = read_rows(request), defaultdict(list)
-    if source.problems:
-        raise UserError("\n".join(map(str, source.problems)))
-    for clip in source.clips:
-        span = clip.view.span
-        by_video[str(clip.view.path)].append(LabelledSpan(span.start, span.end, clip.label))
-    return by_video
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def export_frames(
         failures = for_each_sample([clip.view for clip in clips], sampling, _to_jpeg, save)
         problems = [*source.problems, *failed(clips, failures).values()]
         if not skip_bad or not names:
-            refuse(problems)
+            refuse(problems, request.verbose)
         listing = "".join(f"/{IMAGES}/{name}\n" for name in sorted(names))
         files.write_bytes(out / LIST, listing.encode())
         for path in (out / IMAGES).glob("*.jpg"):

@@ -1,10 +1,13 @@
 """Clips laid out as `<class>/<clip>` or `<class>/<subject>/<clip>`, with or without a split."""
 
+import sys
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from data_prep import folds
 from data_prep.clips import Clip, Footage, Problem, Request, Source, whole_recordings
+from data_prep.sources.folder_names import read_subjects
 from data_prep.sources.search import find_recordings, recording_names, subfolders
 from data_prep.sources.spelling import bare_label, side_named, tidy, unify_spelling
 from drm_tf.errors import UserError
@@ -54,17 +57,22 @@ def read_class_folders(request: Request) -> Source:
     for path, name in names.items():
         above = folders[path]
         if len(above) == (2 if by_subject else 1) and (level is None or path in sides):
-            group = above[1] if by_subject else recordings[name]
-            clips.append(Clip(name, above[0], group, path, Footage(root / path, name)))
+            clips.append(Clip(name, above[0], recordings[name], path, Footage(root / path, name)))
         else:
             problems.append(Problem(path, f"It is out of place. {LAYOUT}"))
+
+    subjects = read_subjects({clip.id: folders[clip.origin][1:] for clip in clips}, labels=())
+    if has_groups := len(set(subjects.groups.values())) > 1:
+        clips = [replace(clip, group=subjects.groups.get(clip.id, clip.group)) for clip in clips]
+        print(subjects.describe(request.verbose), file=sys.stderr)
 
     plan = folds.cross_validation(request.folds, request.seed)
     if len(set(sides.values())) > 1:
         if request.folds:
             raise UserError(f"The folders in {root} are a split already. Drop --folds.")
         plan = folds.sided({names[path]: side for path, side in sides.items()})
-    return Source(unify_spelling(clips, by_subject), plan, problems, subjects_known=by_subject)
+    clips = unify_spelling(clips, has_groups, request.verbose)
+    return Source(clips, plan, problems, subjects_known=subjects.known)
 
 
 def _split_level(folders: Sequence[Sequence[str]]) -> int | None:

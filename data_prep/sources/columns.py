@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+from data_prep.notices import listed
 from data_prep.sources.search import without_video_suffix
 from data_prep.sources.spelling import side_named
 from data_prep.sources.table import IS_HEADER, Table, read_table
@@ -27,6 +28,8 @@ NAMES = {
     "end": rf"{_OF}(end|offset|stop|finish|to){_WHEN}",
     "duration": rf"{_OF}(duration|dur|length){_WHEN}",
     "subject": rf"(subject|subj|participant|person|pair|dyad){_WHICH}",
+    "rater": rf"((rat|cod|labell?|scor|observ|review)er|annotator|judge){_WHICH}"
+    "|(rated|coded|labell?ed|scored|annotated)by",
     "fold": rf"(cv|k|test)?fold{_WHICH}",
     "split": r"(data)?(split|set|subset|partition)|train(val)?test(split)?",
     "second_view": r"secondview(path|file)?",
@@ -37,10 +40,12 @@ HINTS = {
     "start": {"start", "onset", "begin"},
     "end": {"end", "offset", "stop"},
     "subject": {"subject"},
+    "rater": {"rater", "coder", "annotator", "observer"},
     "fold": {"fold"},
     "split": {"split", "train", "test"},
     "second_view": {"secondview"},
 }
+NOT_RATERS = {"note", "notes", "comment", "comments", "confidence", "agreement"}
 NOT_TIMES = re.compile(
     r"(width|height|fps|rate|size|age|score|rating|confidence|year|day|date|visit|session|trial"
     r"|take|set|id|index|row|no|number|count|camera|frames)$"
@@ -75,7 +80,9 @@ class Column:
         return next((size for words, size in UNITS.items() if re.fullmatch(words, unit)), 1)
 
 
-def read_columns(path: Path, choices: Sequence[str]) -> tuple[Table, dict[str, Column]]:
+def read_columns(
+    path: Path, choices: Sequence[str], verbose: bool
+) -> tuple[Table, dict[str, Column]]:
     """A list, and its columns by role.
 
     Args:
@@ -116,8 +123,8 @@ def read_columns(path: Path, choices: Sequence[str]) -> tuple[Table, dict[str, C
     for role, column in roles.items():
         if role not in chosen and _letters(column.title) != _letters(role):
             print(f"Reading the column {column.title!r} as `{role}`", file=sys.stderr)
-    for column in _unused(free, roles):
-        print(f"Passing over the column {column.title!r}", file=sys.stderr)
+    if unused := [repr(column.title) for column in _unused(free, roles)]:
+        print(f"Passing over {len(unused)} column(s): {listed(unused, verbose)}", file=sys.stderr)
     return table, roles
 
 
@@ -213,6 +220,9 @@ def _may_be(column: Column, role: str) -> bool:
         return True
     if not any(column.values) or (role in TIMES and not column.is_like_times):
         return False
+    if role == "rater":
+        words = set(_words(column.title))
+        return bool(HINTS[role] & words) and not NOT_RATERS & words and len(set(column.values)) > 1
     if role == "split" and len(set(column.values)) > 3:
         return False
     likeness = difflib.SequenceMatcher(None, _letters(column.title), _letters(role)).ratio()

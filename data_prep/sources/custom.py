@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from data_prep.clips import ANNOTATION_OPTIONS, Request, Source
-from data_prep.sources.annotations import KINDS, read_annotations
+from data_prep.clips import Request, Source
+from data_prep.sources.annotations import check_without_annotations, read_annotations
 from data_prep.sources.class_folders import read_class_folders
 from data_prep.sources.rows import read_rows
 from data_prep.sources.whole import background_class
@@ -12,15 +12,9 @@ from drm_tf.errors import UserError
 
 def read_custom(request: Request) -> Source:
     """Labelled `clips`, or with background whole `recordings`. Nothing is decoded or written."""
-    source = None if request.columns else read_annotations(request)
+    source = read_annotations(request)
     if source is None:
-        if given := [option for option in ANNOTATION_OPTIONS if getattr(request, option)]:
-            raise UserError(
-                f"--{given[0].replace('_', '-')} is for annotation files, and {request.root} "
-                f"holds none. They are {KINDS}."
-            )
-        if request.root.suffix.lower() == ".json" and request.root.is_file():
-            raise UserError(f"{request.root} is not {KINDS}. docs/your-data.md has the formats.")
+        check_without_annotations(request)
         source = read_class_folders(request) if request.root.is_dir() else read_rows(request)
     if not (source.clips or source.recordings or source.problems):
         raise UserError(

@@ -10,8 +10,9 @@ from pathlib import Path
 from data_prep import folds
 from data_prep.clips import Clip, Footage, Plan, Problem, Request, Source, cut_id, whole_recordings
 from data_prep.sources.columns import CLOCK, NUMBER, TIMES, Column, read_columns, seconds_in
+from data_prep.sources.raters import RatedRow, choose_rows
 from data_prep.sources.search import recording_names
-from data_prep.sources.spelling import read_as_text, side_named, tidy, unify_spelling
+from data_prep.sources.spelling import bare_label, read_as_text, side_named, tidy, unify_spelling
 from data_prep.sources.table import ExactNumber, Table
 from data_prep.sources.whole import as_recordings
 from drm_tf.data.video import Span
@@ -24,11 +25,14 @@ GROUPED = re.compile(r"\d{1,3}((,\d{3})+\.\d+|(\.\d{3})+,\d+|([ '\u2019]\d{3})+(
 
 
 def read_rows(request: Request) -> Source:
-    table, columns = read_columns(request.root, request.columns)
+    table, columns = read_columns(request.root, request.columns, request.verbose)
     _check_flags(columns, request)
     reader = _RowReader(table, columns, request.root.parent)
     clips, numbers, problems = [], {}, {}
-    for number in table.rows:
+    wanted = list(table.rows)
+    if "rater" in columns:
+        wanted = choose_rows({number: reader.rated(number) for number in wanted}, request)
+    for number in wanted:
         try:
             clips.append(reader.clip(number))
             numbers[clips[-1].origin] = number
@@ -37,7 +41,7 @@ def read_rows(request: Request) -> Source:
 
     by_id: dict[str, Clip] = {}
     repeats = set()
-    for clip in unify_spelling(clips, "subject" in columns):
+    for clip in unify_spelling(clips, "subject" in columns, request.verbose):
         if (first := by_id.setdefault(clip.id, clip)) is not clip:
             problems[numbers[clip.origin]] = clip.repeating(first)
             if clip.label != first.label:
@@ -90,7 +94,7 @@ class _RowReader:
                 "the delimiter."
             )
         for role, text in cells.items():
-            if not text and role not in TIMES:
+            if not text and role not in (*TIMES, "rater"):
                 raise ValueError(f"Its {role} is empty. Fill it in.")
         for role, check in (("fold", _fold), ("split", _side)):
             if role in cells:
@@ -107,6 +111,15 @@ class _RowReader:
         group = tidy(cells["subject"]) if "subject" in cells else recording
         label = read_as_text(tidy(cells["label"]))
         return Clip(cut_id(views[0]), label, group, self.origin(number), *views)
+
+    def rated(self, number: int) -> RatedRow:
+        cells = self.cells(number)
+        try:
+            when: object = self._span(cells)
+        except ValueError:
+            when = number  # It is a problem only if its rater is chosen.
+        says = bare_label(cells["label"]), when
+        return RatedRow(self._relative(number), tidy(cells["rater"]), says)
 
     def origin(self, number: int) -> str:
         name = self._relative(number) if self.cells(number)["path"] else "no path"
@@ -176,6 +189,11 @@ def _check_flags(columns: Mapping[str, Column], request: Request) -> None:
         raise UserError(
             f"{' and '.join(fixed)} each set the folds of {request.root}. Keep one: --columns "
             "fold= or --columns split= passes over that column."
+        )
+    if request.coding and "rater" not in columns:
+        raise UserError(
+            f"--coding chooses a rater, and {request.root} has no `rater` column. Name yours, as "
+            "in --columns rater=who."
         )
     if request.second_view and "second_view" not in columns:
         raise UserError(f"--second-view needs a `second_view` column in {request.root}.")

@@ -1,50 +1,91 @@
-"""Annotations as the list of cuts that `SOURCE=` also takes."""
+"""The spans in annotation files or a list, read without their videos, and printed as our CSV."""
 
 import csv
 import io
+import math
+import os
 import re
 import sys
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
-from data_prep.clips import Request
-from data_prep.sources.annotations.formats import KINDS
+from data_prep.clips import Problem, Request
+from data_prep.notices import folded
+from data_prep.sources.annotations import KINDS, check_without_annotations
 from data_prep.sources.annotations.gathering import Annotations, gather
-from data_prep.sources.columns import ELAN_EXPORT
+from data_prep.sources.rows import read_rows
 from data_prep.sources.spelling import spelled_as_text
 from data_prep.sources.whole import describe_overlaps
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.errors import UserError
 
+SpansByVideo = dict[Path, list[LabelledSpan]]
+
 
 def labels_as_csv(request: Request) -> str:
-    """The chosen spans, with paths relative to the source's folder. No video is needed."""
-    if not request.root.exists():
-        raise UserError(f"There is no {request.root}. Name {KINDS}.")
-    if not (found := gather(request)):
-        raise UserError(f"{request.root} is not {KINDS}, nor a folder of them. {ELAN_EXPORT}")
-    by_video = spans_by_video(found)
+    """The chosen spans, with paths relative to the source's folder."""
+    by_video = spans_by_video(request)
+    folder = request.root if request.root.is_dir() else request.root.parent
     text = io.StringIO()
     table = csv.writer(text, lineterminator="\n")
     table.writerow(["path", "label", "start", "end"])
     for video, spans in by_video.items():
-        path = re.sub(r"^(?=[=+\-@'])", "./", found.name_of(video))
+        path = re.sub(r"^(?=[=+\-@'])", "./", Path(os.path.relpath(video, folder)).as_posix())
         for span in sorted(spans, key=lambda span: span.start):
-            table.writerow([path, spelled_as_text(span.label), _time(span.start), _time(span.end)])
+            times = map(_time, (span.start, span.end)) if span.end < math.inf else ("", "")
+            table.writerow([path, spelled_as_text(span.label), *times])
     return text.getvalue()
 
 
-def spans_by_video(found: Annotations) -> dict[Path, list[LabelledSpan]]:
-    if found.problems:
-        raise UserError("\n".join(map(str, found.problems)))
-    by_video: dict[Path, list[LabelledSpan]] = defaultdict(list)
+def spans_by_video(request: Request) -> SpansByVideo:
+    if not request.root.exists():
+        raise UserError(f"There is no {request.root}. Name a list, or {KINDS}.")
+    if found := gather(request):
+        return _annotated(found, request.verbose)
+    if request.root.is_dir():
+        raise UserError(f"{request.root} holds no annotation file. Name a list, or {KINDS}.")
+    check_without_annotations(request)
+    return _listed(request)
+
+
+def _annotated(found: Annotations, verbose: bool) -> SpansByVideo:
+    _stop_at(found.problems, verbose)
+    if not found.videos:
+        _stop_at(found.camera_questions, verbose)
+    by_video: SpansByVideo = defaultdict(list)
     for coded in found.videos:
         by_video[coded.video] += found.spans_of(coded)
-    for question in found.questions:
-        print(f"{question}\nMeanwhile, all of them are listed.", file=sys.stderr)
+    unpaired = list(dict.fromkeys(filter(None, map(found.unpaired_state, found.videos))))
+    for notices, meanwhile in (
+        (
+            unpaired,
+            "those spans are left out, so don't take the time between the rest as background",
+        ),
+        (found.camera_questions, "their spans are left out"),
+        (found.coding_questions, "all of them are listed"),
+    ):
+        if notices:
+            print(*folded(notices, verbose), f"Meanwhile, {meanwhile}.", sep="\n", file=sys.stderr)
     if overlaps := describe_overlaps(by_video.values()):
         print(overlaps, file=sys.stderr)
     return by_video
+
+
+def _listed(request: Request) -> SpansByVideo:
+    source = read_rows(request)
+    _stop_at(source.problems, request.verbose)
+    by_video: SpansByVideo = defaultdict(list)
+    folder = request.root.parent
+    for clip in source.clips:
+        video = folder.absolute() / os.path.relpath(clip.view.path, folder.resolve())
+        by_video[video].append(LabelledSpan(clip.view.span.start, clip.view.span.end, clip.label))
+    return by_video
+
+
+def _stop_at(notices: Sequence[Problem | str], verbose: bool) -> None:
+    if notices:
+        raise UserError("\n".join(folded(notices, verbose)))
 
 
 def _time(seconds: float) -> str:

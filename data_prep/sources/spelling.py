@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from data_prep.clips import Clip
+from data_prep.notices import listed
 
 LETTER = r"[^\W\d_]"
 DASHES = r"\-\u2010-\u2014"
@@ -43,10 +44,11 @@ def side_named(name: str) -> str | None:
     return next((side for side, words in patterns if re.fullmatch(words, bare_label(name))), None)
 
 
-def unify_spelling(clips: Sequence[Clip], subjects: bool) -> list[Clip]:
+def unify_spelling(clips: Sequence[Clip], subjects: bool, verbose: bool) -> list[Clip]:
     """Gives each label, and each subject if the groups are those, its commonest spelling."""
-    labels = _commonest("label", (clip.label for clip in clips), bare_label)
-    groups = _commonest("subject", (clip.group for clip in clips if subjects), _bare_subject)
+    labels = _commonest("label", (clip.label for clip in clips), bare_label, verbose)
+    people = (clip.group for clip in clips if subjects)
+    groups = _commonest("subject", people, _bare_subject, verbose)
     return [
         replace(clip, label=labels[clip.label], group=groups.get(clip.group, clip.group))
         for clip in clips
@@ -67,12 +69,17 @@ def _bare_subject(name: str) -> str:
     return re.sub(r"(?<![\d.])0+(?=\d)", "", re.sub(r"^(\d+)\.0$", r"\1", joined))
 
 
-def _commonest(kind: str, names: Iterable[str], bare: Callable[[str], str]) -> dict[str, str]:
+def _commonest(
+    kind: str, names: Iterable[str], bare: Callable[[str], str], verbose: bool
+) -> dict[str, str]:
     spellings = defaultdict(list)
     for name, _ in Counter(names).most_common():
         spellings[bare(name)].append(name)
-    for usual, *others in spellings.values():
-        if others:
-            listed = " and ".join(map(repr, others))
-            print(f"Reading the {kind} {listed} as {usual!r}", file=sys.stderr)
+    changes = [
+        f"{' and '.join(map(repr, others))} as {usual!r}"
+        for usual, *others in spellings.values()
+        if others
+    ]
+    if changes:
+        print(f"Reading the {kind} {listed(changes, verbose, '; ')}", file=sys.stderr)
     return {name: each[0] for each in spellings.values() for name in each}

@@ -10,13 +10,6 @@ from typing import Any
 def add_label_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("your own labels").add_argument
     add(
-        "--columns",
-        action="append",
-        default=[],
-        metavar="ROLE=NAME,...",
-        help="what a list's columns hold, as in label=verb",
-    )
-    add(
         "--background",
         action=argparse.BooleanOptionalAction,
         help="every interaction is labelled, so take whole recordings with the rest as background "
@@ -24,17 +17,25 @@ def add_label_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--background-class", metavar="NAME", help="your own label for no interaction, as `idle`")
     add("--skip-bad", action="store_true", help="leave out, and list, clips with problems")
-    add_annotation_flags(parser)
+    add_reading_flags(parser)
 
 
-def add_annotation_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("annotation files (names can hold * and ?)").add_argument
+def add_reading_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading labels (names can hold * and ?)").add_argument
+    add(
+        "--columns",
+        action="append",
+        default=[],
+        metavar="ROLE=NAME,...",
+        help="what a list's columns hold, as in label=verb",
+    )
     repeated = partial(add, action="append", default=[], metavar="NAME")
     repeated("--tier", help="an ELAN tier, BORIS subject, VIA attribute or Label Studio control")
     repeated("--label", help="keep only the labels that are named")
-    repeated("--coding", help="the observation, annotator or file to use where a video has several")
-    add("--video", metavar="FILE", help="the video, where a file links none or several")
-    add("--frame-rate", type=_rate, metavar="R", help="Label Studio's frameRate, often 24")
+    repeated("--coding", help="the observation, rater or file to use where a video has several")
+    repeated("--video", metavar="FILE", help="the video, where a file links none or several")
+    add("--frame-rate", type=_rate, metavar="R", help="for Label Studio tasks that have none")
+    add("--verbose", action="store_true", help="list every notice, where many are of one kind")
 
 
 def given_label_flags(flags: argparse.Namespace) -> dict[str, Any]:

@@ -4,11 +4,8 @@ import gzip
 import io
 import json
 import random
-import shutil
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 import openpyxl
 import pympi
@@ -16,137 +13,30 @@ import pytest
 from pytest import approx
 
 from data_prep.cli import main
-from data_prep.clips import Request
-from data_prep.sources.annotations import formats, labels_as_csv
+from data_prep.clips import Request, refuse
+from data_prep.sources.annotations import formats
 from data_prep.sources.custom import read_custom
+from data_prep.sources.spans import labels_as_csv
 from drm_tf.data.recordings import LabelledSpan, Recording
 from drm_tf.errors import UserError
 from drm_tf.serving.outputs.elan import to_eaf
-from tests.stand_ins import clip_frames, write_video
-
-SPANS = [("a.mp4", "wave", 1, 2), ("a.mp4", "hug", 2.5, 4)]
-NEW_TABULAR = """Observation id,Observation type,Source,Time offset (s),Media duration (s),Subject,\
-Behavior,Modifier #1,Behavior type,Time,Media file name
-{0},Ann,wave,,START,11.000,C:/v/a.mp4
-{0},Ann,wave,,STOP,12.000,C:/v/a.mp4
-{0},Bo,blink,,POINT,12.200,C:/v/a.mp4
-{0},Bo,hug,warm,START,12.500,C:/v/a.mp4
-{0},Bo,hug,warm,STOP,14.000,C:/v/a.mp4
-""".format("one,Media file(s),player #1:C:/v/a.mp4|player #2:C:/v/b.mp4,10.0,9.000|5.000")
-OLD_TABULAR = (
-    "Observation id,one\nPlayer #1,/v/a.mp4\nPlayer #2,/v/b.mp4\nTime offset (s),10.0\n"
-    + "variable,value\n" * 70
-    + "Time,Media file path,Total length,Subject,Behavior,Status\n"
-    "11,/v/a.mp4,9,,wave,START\n12,/v/a.mp4,9,,wave,STOP\n"
-    "12.5,/v/a.mp4,9,,hug,START\n14,/v/a.mp4,9,,hug,STOP\n"
+from tests.data_prep.annotation_files import (
+    ACTS,
+    AGGREGATED,
+    EVENTS,
+    OLD_TABULAR,
+    RANGES,
+    SAMPLES,
+    SPANS,
+    annotation,
+    boris,
+    eaf,
+    observation,
+    ranges,
+    recordings,
+    rows,
+    task,
 )
-AGGREGATED = (
-    "Observation id\tMedia file\tage\tSubject\tBehavior\tBehavior type\tStart (s)\tStop (s)\n"
-    "one\ta.mp4\t3\tAnn\thug\tSTATE\t2.500\t4.000\none\ta.mp4\t3\tAnn\twave\tSTATE\t1.000\t2.000\n"
-)
-
-
-def eaf(tiers, *videos):
-    """Written by another library. `tiers` holds milliseconds, and a video may have an origin."""
-    document = pympi.Eaf()
-    for video in videos:
-        name, origin = (video, None) if isinstance(video, str) else video
-        document.add_linked_file(
-            f"file:///D:/study/{name}", None, "video/*", origin and str(origin)
-        )
-    for name, rows in tiers.items():
-        document.add_tier(name)
-        for row in rows:
-            document.add_annotation(name, *row)
-    with tempfile.TemporaryDirectory() as folder:
-        document.to_file(Path(folder, "a.eaf"))
-        return Path(folder, "a.eaf").read_text(encoding="utf-8")
-
-
-def boris(**observations):
-    kinds = {"wave": "State event", "hug": "State event with coding map", "blink": "Point event"}
-    ethogram = {code: {"code": code, "type": kind} for code, kind in kinds.items()}
-    return json.dumps({"behaviors_conf": ethogram, "observations": observations})
-
-
-def observation(events, videos=("a.mp4",)):
-    return {
-        "type": "MEDIA",
-        "file": {"1": videos, "2": ["other camera.mp4"]},
-        "media_info": {"length": dict.fromkeys(videos, 5)},
-        "events": [[seconds, "", code, "", "", 7] for seconds, code in events],
-    }
-
-
-def ranges(label, start, end):
-    return {"ranges": [{"start": start, "end": end}], "timelinelabels": [label]}
-
-
-def annotation(*values, **more):
-    results = [{"type": "timelinelabels", "from_name": "acts", "value": each} for each in values]
-    return {"completed_by": 1, "result": results, **more}
-
-
-def task(*annotations, video="/data/upload/3/0a1b2c3d-a.mp4"):
-    return {"data": {"video": video, "note": "text"}, "annotations": annotations}
-
-
-ACTS = {"acts": [(1000, 2000, "wave"), (2500, 4000, "hug")]}
-EVENTS = [(1, "wave"), (2, "wave"), (2.2, "blink"), (2.5, "hug"), (4, "hug")]
-RANGES = [ranges("hug", 26, 40), ranges("wave", 11, 20)]
-VIA = {
-    "attribute": {"1": {"aname": "acts", "type": 4, "options": {"0": "wave"}}},
-    "file": {"7": {"fname": "a.mp4"}},
-    "view": {"2": {"fid_list": [7]}},
-    "metadata": {
-        "x": {"vid": "2", "z": [1, 2], "av": {"1": "0"}},
-        "y": {"vid": "2", "z": [2.5, 4], "av": {"1": "hug"}},
-        "z": {"vid": "2", "z": [3], "av": {"1": "hug"}},
-    },
-}
-SAMPLES = {
-    "a.eaf": eaf(ACTS, "a.wav", "a.mp4"),
-    "a.boris": boris(one=observation(EVENTS)),
-    "new.csv": NEW_TABULAR,
-    "old.csv": OLD_TABULAR,
-    "aggregated.tsv": AGGREGATED,
-    "via.json": json.dumps(VIA),
-    "studio.json": json.dumps([task(annotation(*RANGES), annotation(was_cancelled=True))]),
-    "min.json": json.dumps([{"film": "/data/local-files/?d=a.mp4", "id": 1, "acts": RANGES}]),
-}
-
-
-@pytest.fixture
-def put(tmp_path):
-    def put(name, contents):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
-        return path
-
-    return put
-
-
-@pytest.fixture
-def film(tmp_path):
-    """Writes videos of five seconds."""
-    first = write_video(tmp_path / ".film.mp4", clip_frames(0, 50))
-
-    def film(*names):
-        for name in names:
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(first, tmp_path / name)
-
-    return film
-
-
-def rows(path, **options):
-    _, *body = csv.reader(io.StringIO(labels_as_csv(Request("custom", path, **options))))
-    return [(video, label, float(start), float(end)) for video, label, start, end in body]
-
-
-def recordings(path, **options):
-    return [each.recording for each in read_custom(Request("custom", path, **options)).recordings]
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -175,8 +65,9 @@ def test_the_command_prints_without_tensorflow_and_counts_what_it_leaves_out(put
     path = put("a.boris", boris(one=observation([*EVENTS, (3, "wave")]), live={"type": "LIVE"}))
     command = [sys.executable, "-X", "importtime", "-c", "from data_prep.cli import main; main()"]
     result = subprocess.run([*command, "labels", path], capture_output=True, text=True)
-    assert result.stdout == "path,label,start,end\na.mp4,wave,1,2\na.mp4,hug,2.5,4\n"
-    for count in ("1 point event", "1 unclosed state(s) of 'wave'", "1 observation(s) without"):
+    assert result.stdout == "path,label,start,end\na.mp4,hug,2.5,4\n" and not result.returncode
+    assert "(observation 'one'): The starts and stops of 'wave' can't be paired" in result.stderr
+    for count in ("1 point event", "1 observation(s) without"):
         assert f"Left out {count}" in result.stderr
     assert "tensorflow" not in result.stderr
 
@@ -212,11 +103,11 @@ def test_which_video(put, film, tmp_path):
     two = put("two.eaf", eaf(ACTS, "room.mp4", ("head.mp4", 1000)))
     with pytest.raises(UserError, match=r"--video room.mp4\n  --video head.mp4"):
         rows(two)
-    assert rows(two, video="h*")[0] == ("head.mp4", "wave", 2, 3)
+    assert rows(two, video=["h*"])[0] == ("head.mp4", "wave", 2, 3)
     none = put("none.eaf", eaf(ACTS, "a.wav"))
     with pytest.raises(UserError, match="links no video"):
         rows(none)
-    assert rows(none, video="a.mp4") == SPANS
+    assert rows(none, video=["a.mp4"]) == SPANS
     film("none.MOV", "x/a.mp4", "y/a.mp4", "x/My Film (2).mp4")
     assert rows(none)[0][0] == "none.MOV"
     with pytest.raises(UserError, match=r"any of x/a.mp4, y/a.mp4"):
@@ -351,9 +242,9 @@ def test_fuzzed_files_give_sound_spans_or_a_message(name, put):
     ("name", "options", "count", "known"),
     [
         ("elan_many_tiers.eaf", {"tier": ["*"]}, 105, ("AU10", 0, 7.45)),
-        ("elan_reference_tiers.eaf", {"tier": ["*"], "video": "a.mp4"}, 43, ("en", 1.04, 2.33)),
-        ("elan_no_media.eaf", {"tier": ["*"], "video": "a.mp4"}, 96, ("C", 0.21, 1.02)),
-        ("boris_project.boris", {}, 17, ("s", 47.805, 73.53)),
+        ("elan_reference_tiers.eaf", {"tier": ["*"], "video": ["a.mp4"]}, 43, ("en", 1.04, 2.33)),
+        ("elan_no_media.eaf", {"tier": ["*"], "video": ["a.mp4"]}, 96, ("C", 0.21, 1.02)),
+        ("boris_project.boris", {}, 16, ("s", 47.805, 73.53)),
         ("boris_aggregated.tsv", {}, 10, ("s", 47.805, 73.53)),
         ("boris_tabular.csv", {}, 4, ("s", 3.3, 7.75)),
         ("via_project.json", {}, 3, ("4CV_NP", 354.049, 359.174)),
@@ -370,3 +261,79 @@ def test_files_with_known_answers(real_data):
     assert rows(faults / "offset.eaf") == [("whole.mp4", "wave", 1, 2), hug]
     assert rows(faults / "default_rate.json", frame_rate=24) == rows(faults / "offset.eaf")
     assert rows(faults / "chapters.boris") == [("long_sound.mkv", "wave", 0.5, 1.5), hug]
+    labels = faults / "labels"
+
+    def spans(name, **options):
+        return [row[1:] for row in rows(labels / name, **options)]
+
+    assert spans("boris_missed_stop.boris") == [("hug", 16, 20)]
+    assert spans("boris_lost_modifier.boris") == []
+    head = spans("boris_second_camera.boris", video=["head.mp4"])
+    assert head == [("wave", 1.5, 3.5), ("nod", 5.5, 6.5)]
+    assert spans("boris_creation_date.boris") == [("wave", 4, 6), ("nod", 8, 9)]
+    assert spans("label_studio_rate_per_task.json", frame_rate=25) == [("wave", 2, 4)] * 2
+    phases = spans("elan_subdivision.eaf", tier=["phase"])
+    assert phases == [("prepare", 3, 4), ("stroke", 4, 5), ("retract", 5, 6)]
+    assert spans("elan_unaligned", tier=["act"])[1:3] == [("wave", 10, 13), ("hug", 13, 16)]
+    assert [each.name for each in recordings(labels / "self_link")] == ["a"]
+    assert [each.name for each in recordings(labels / "namesake")] == ["p3/day2"]
+    assert not read_custom(Request("custom", labels / "sessions")).subjects_known
+    assert read_custom(Request("custom", labels / "study")).subjects_known
+    for name, message in {
+        "boris_second_camera.boris": "--video head.mp4",
+        "boris_old_export": "time offset",
+        "cut_off.eaf": "XML is damaged",
+        "lists/two_raters.csv": "--coding r2",
+    }.items():
+        with pytest.raises(UserError, match=message):
+            spans(name)
+
+
+@pytest.mark.parametrize("own", [{"fps": 10}, {"frameRate": "10"}, {"video_fps": 0.1}])
+def test_a_label_studio_task_may_have_its_own_rate(own, put):
+    first, second = task(annotation(*RANGES)), task(annotation(RANGES[1]), video="b.mp4")
+    first["data"] |= own
+    assert rows(put("s.json", json.dumps([first, task()]))) == SPANS
+    assert rows(put("s.json", json.dumps([{"video": "a.mp4", "acts": RANGES, **own}]))) == SPANS
+    path = put("s.json", json.dumps([first, second]))
+    assert rows(path, frame_rate=20) == [*SPANS, ("b.mp4", "wave", 0.5, 1)]
+    with pytest.raises(UserError, match="at what rate for every task"):
+        rows(path)
+
+
+@pytest.mark.parametrize("name", ["a.eaf", "a.boris", "via.json", "studio.json"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({flag: ["x"]} for flag in ("tier", "label", "coding", "video")),
+        *({"columns": ["label=x"]}, {"background_class": "x"}, {"second_view": True}),
+    ],
+    ids=str,
+)
+def test_a_damaged_file_is_called_damaged_whatever_the_flags(name, options, put):
+    for size in (0, 30, len(SAMPLES[name]) - 30):
+        source = read_custom(Request("custom", put(name, SAMPLES[name][:size]), **options))
+        assert [problem.origin for problem in source.problems] == [name]
+        assert "is damaged" in source.problems[0].cause
+
+
+def test_damage_is_named_before_a_choice_that_it_may_have_spoilt(put, tmp_path):
+    for name, contents in ((".cut.xlsx", b"PK\3\4 and no more"), (".zeros.csv", bytes(99))):
+        with pytest.raises(UserError, match="damaged"):
+            rows(put(name, contents), tier=["Ann"])
+    put("a.eaf", SAMPLES["a.eaf"])
+    put("b.eaf", SAMPLES["a.eaf"][:300])
+    with pytest.raises(UserError, match=r"^b.eaf: Its XML is damaged.*\nIn the rest: --tier names"):
+        rows(tmp_path, tier=["gesture"])
+
+
+def test_many_problems_of_one_kind_are_one(put, tmp_path):
+    for number in range(30):
+        put(f"{number}.eaf", SAMPLES["a.eaf"].replace("a.mp4", f"{number}.mp4"))
+    put("cut.eaf", "<")
+    problems = read_custom(Request("custom", tmp_path)).problems
+    with pytest.raises(UserError, match=r"(?s)31 problem.*damaged.*30 like this") as brief:
+        refuse(problems, verbose=False)
+    with pytest.raises(UserError) as full:
+        refuse(problems, verbose=True)
+    assert [str(each.value).count("was not found") for each in (brief, full)] == [1, 30]

@@ -176,7 +176,7 @@ def test_columns_are_known_by_their_usual_names(header, row):
 def test_a_usual_name_with_other_values_is_passed_over(capsys):
     source = read("path,label,from,to,set,duration,height,width\na,x,Al,Bo,2,3.5,480,640")
     assert cuts(source) == [("a", "x", 0, float("inf"))]
-    assert capsys.readouterr().err.count("Passing over") == 6
+    assert "Passing over 6 column(s): 'from', 'to', 'set'," in capsys.readouterr().err
 
 
 def test_the_user_can_name_any_column_or_say_that_there_is_none():
@@ -240,3 +240,33 @@ def test_a_workbook_is_read_as_it_is_shown(tmp_path):
     book.save(path)
     with pytest.raises(UserError, match="each of the sheets 'Clips', 'Clips Copy'"):
         read_custom(Request("custom", path))
+
+
+RATED = "path,{},label,start,end\na,r1,x,1,3\na,R2,x,1.5,3\na,r1,y,5,7\na,r2,y,5,7\nb,r2,x,0,1\n"
+
+
+@pytest.mark.parametrize("title", ["rater", "Coder", "annotator_id", "Observer name", "coded by"])
+def test_two_raters_of_one_video_need_a_choice(title):
+    text = RATED.format(title)
+    with pytest.raises(
+        UserError, match=r"^a: .*\n  --coding r1  \(2 row.*\n  --coding R2  \(2 row"
+    ):
+        read(text)
+    first = [("a", "x", 1, 3), ("a", "y", 5, 7), ("b", "x", 0, 1)]
+    assert cuts(read(text, coding=["r1"])) == first
+    merged = read(text, coding=["*"])
+    assert sorted(cuts(merged)) == sorted([*first, ("a", "x", 1.5, 3)]) and not merged.problems
+
+
+def test_raters_who_share_no_video_or_who_agree_need_none():
+    text = "path,rater,label\na,r1,x\nb,r2,y\nc,,y\na,r2,X\n"
+    assert [cut[:2] for cut in cuts(read(text))] == [("a", "x"), ("b", "y"), ("c", "y")]
+
+
+def test_a_column_of_raters_can_be_named_or_passed_over():
+    assert len(read(RATED.format("who"), columns=["rater=who"], coding=["r2"]).clips) == 3
+    assert len(read(RATED.format("rater"), columns=["rater="]).clips) == 4
+    with pytest.raises(UserError, match="--columns rater=coder_initials"):
+        read(RATED.format("Coder initials"))
+    with pytest.raises(UserError, match="no `rater` column"):
+        read(RATED.format("who"), coding=["r1"])

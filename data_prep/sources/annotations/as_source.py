@@ -4,15 +4,16 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
 from pathlib import Path
 
 from data_prep import folds
 from data_prep.clips import Clip, Footage, Problem, Request, Source, cut_id, whole_recordings
+from data_prep.notices import folded, listed
 from data_prep.sources.annotations.choices import CodedVideo
 from data_prep.sources.annotations.gathering import Annotations, gather
+from data_prep.sources.folder_names import NUMBERED_PERSON, Subjects, read_subjects
 from data_prep.sources.search import recording_names
-from data_prep.sources.spelling import side_named, tidy, unify_spelling
+from data_prep.sources.spelling import bare_label, side_named, tidy, unify_spelling
 from data_prep.sources.whole import as_recordings, background_class
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError
@@ -23,23 +24,45 @@ def read_annotations(request: Request) -> Source | None:
     """None if the source holds no annotation file."""
     if not (found := gather(request)):
         return None
-    if request.second_view:
-        raise UserError("--second-view needs a CSV. `drm-prep labels` writes one to add it to.")
-    if found.questions:
-        raise UserError(some(found.questions, "\n"))
+    with found.problems_first(request.verbose):
+        if questions := [*found.camera_questions, *found.coding_questions]:
+            raise UserError("\n".join(folded(questions, request.verbose)))
+        coded, problems = _usable(found, request)
+        if not coded:
+            return Source([], folds.cross_validation(request.folds, request.seed), problems)
+        if request.second_view:
+            raise UserError("--second-view needs a CSV. `drm-prep labels` writes one to add it to.")
+        return _as_source(coded, problems, found, request)
+
+
+def _usable(found: Annotations, request: Request) -> tuple[list[CodedVideo], list[Problem]]:
+    """The codings that can be taught, and what is wrong with the others."""
+    unpaired = [(each, problem) for each in found.videos if (problem := found.unpaired_state(each))]
+    # The missing spans aren't background, in this coding of the video or in another.
+    doubted = {each.video for each, _ in unpaired}
+    sure = [each for each in found.videos if each.video not in doubted]
     # Only the user can say that a recording without annotations has no interactions.
-    coded = [each for each in found.videos if each.spans or request.background]
-    if blank := [
-        found.name_of(e.video) for e in found.videos if not (e.spans or request.background)
-    ]:
-        print(f"Left out {len(blank)} video(s) without spans: {some(blank)}", file=sys.stderr)
-    problems = [*found.problems, *(_absent(each, found) for each in coded if not _is_there(each))]
-    coded = list(filter(_is_there, coded))
+    coded = [each for each in sure if each.spans or request.background]
+    if blank := [found.name_of(e.video) for e in sure if not (e.spans or request.background)]:
+        names = listed(blank, request.verbose)
+        print(f"Left out {len(blank)} video(s) without spans: {names}", file=sys.stderr)
+    absent = [_absent(each, found) for each in coded if not _is_there(each)]
+    problems = [*found.problems, *(problem for _, problem in unpaired), *absent]
+    return list(filter(_is_there, coded)), list(dict.fromkeys(problems))
+
+
+def _as_source(
+    coded: Sequence[CodedVideo], problems: list[Problem], found: Annotations, request: Request
+) -> Source:
     relative = recording_names(found.name_of(each.video) for each in coded)
     names = {each.video: relative[found.name_of(each.video)] for each in coded}
     series = _series(coded, names)
-    sides, subjects = _read_folders([each.file for each in coded], found)
+    sides, subjects = _read_folders(coded, found)
     is_whole = request.background is not False
+    # One subject's clips can still be split by recording.
+    groups = subjects.groups if is_whole or len(set(subjects.groups.values())) > 1 else {}
+    if subjects.groups:
+        print(subjects.describe(request.verbose), file=sys.stderr)
     labelled = {each.video for each in coded if found.spans_of(each)}
     parts = {} if request.background else _coded_parts(coded, names)
 
@@ -53,18 +76,19 @@ def read_annotations(request: Request) -> Source | None:
         for label, span in cuts:
             view = Footage(each.video, name, span)
             origin = f"{found.name_of(each.file)} ({label!r} at {span.start:g} s of {name})"
-            group = subjects.get(each.file, series[name])
+            group = groups.get(each.file, series[name])
             clips.append(Clip(cut_id(view), label, group, origin, view))
             files[cut_id(view)] = each.file
-    clips, clashes = _without_repeats(unify_spelling(clips, bool(subjects)), is_whole)
+    clips, clashes = _without_repeats(
+        unify_spelling(clips, bool(groups), request.verbose), is_whole
+    )
 
     plan = folds.cross_validation(request.folds, request.seed)
     if sides:
         if request.folds:
             raise UserError(f"The folders in {request.root} are a split already. Drop --folds.")
         plan = folds.sided({clip.id: sides[files[clip.id]] for clip in clips})
-    known = bool(subjects) and all(each.file in subjects for each in coded)
-    source = Source(clips, plan, list(dict.fromkeys(problems + clashes)), subjects_known=known)
+    source = Source(clips, plan, problems + clashes, subjects_known=subjects.known)
     return as_recordings(source, request, series, parts) if is_whole else source
 
 
@@ -108,10 +132,14 @@ def _series(coded: Sequence[CodedVideo], names: Mapping[Path, str]) -> dict[str,
 
 
 def _read_folders(
-    files: Sequence[Path], found: Annotations
-) -> tuple[dict[Path, str], dict[Path, str]]:
+    coded: Sequence[CodedVideo], found: Annotations
+) -> tuple[dict[Path, str], Subjects[Path]]:
     """Each file's side of a split, and its subject, where the folders above it give those."""
-    above = {file: [tidy(name) for name in Path(found.name_of(file)).parts[:-1]] for file in files}
+
+    def folders_of(path: Path) -> list[str]:
+        return [tidy(name) for name in Path(found.name_of(path)).parts[:-1]]
+
+    above = {each.file: folders_of(each.file) for each in coded}
     sides = {
         file: side for file, folders in above.items() for side in map(side_named, folders) if side
     }
@@ -122,12 +150,14 @@ def _read_folders(
     rest = {
         f: [n for n in folders if not (sides and side_named(n))] for f, folders in above.items()
     }
-    levels = zip(*rest.values(), strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-    subjects = {file: folders[shared] for file, folders in rest.items() if folders[shared:]}
-    if subjects:
-        print(f"Taking folders as subjects: {some(sorted({*subjects.values()}))}", file=sys.stderr)
-    return sides, subjects
+    subjects = read_subjects(rest, found.labels)
+    # A folder with someone's name, and annotations of videos that are elsewhere, may be a coder's.
+    may_be_coders = subjects.known and not all(
+        NUMBERED_PERSON.fullmatch(subject := subjects.groups[each.file])
+        or bare_label(subject) in bare_label("/".join(folders_of(each.video)))
+        for each in coded
+    )
+    return sides, subjects._replace(known=subjects.known and not may_be_coders)
 
 
 def _is_there(coded: CodedVideo) -> bool:

@@ -1,16 +1,16 @@
 """BORIS projects, and what they share with BORIS's exports: states, on a clock over many videos."""
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any
 
 import msgspec
 
 from data_prep.sources.annotations.codings import (
+    MAX_SECONDS,
     POINTS,
-    UNTIMED,
     BadAnnotations,
     Coding,
     Medium,
@@ -22,6 +22,12 @@ from data_prep.sources.spelling import bare_label
 
 NO_SUBJECT = "No focal subject"
 NO_VIDEO = "observation(s) without a video"
+FIRST_PLAYER = "1"
+# BORIS rounds each length, and counts a video's sound in it.
+LENGTH_TOLERANCE = 1.0
+
+# A subject, and a behaviour's code.
+Act = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,32 @@ class Switch:
     starts: bool | None = None
 
 
+@dataclass(frozen=True)
+class Camera:
+    """A player, and the videos that it plays in turn.
+
+    Attributes:
+        offset: The second on the first player's clock at which this one starts.
+        fault: Why the observation's times can't be placed in its videos, if they can't.
+    """
+
+    player: str
+    playlist: Sequence[str]
+    offset: float = 0.0
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class Observation:
+    """`states` are on the first player's clock, and `lengths` are the videos', where stated."""
+
+    name: str
+    cameras: Sequence[Camera]
+    lengths: Mapping[str, float]
+    states: Sequence[State]
+    unpaired: Collection[Act]
+
+
 class _Behavior(msgspec.Struct):
     code: str
     type: str
@@ -57,12 +89,15 @@ class _Event(msgspec.Struct, array_like=True):
 
 class _MediaInfo(msgspec.Struct):
     length: dict[str, float] = {}
+    offset: dict[str, float] = {}
+    media_creation_time: dict[str, float | str | None] = {}
 
 
 class _Observation(msgspec.Struct, rename={"offset": "time offset"}):
     type: str = "MEDIA"
     file: dict[str, list[str]] | list[str] = {}
     offset: float = 0.0
+    media_creation_date_as_offset: bool = False
     media_info: _MediaInfo = msgspec.field(default_factory=_MediaInfo)
     events: list[Any] = []
 
@@ -77,24 +112,30 @@ def read_boris_project(contents: Any, reading: Reading) -> list[Coding]:
     is_state = {each.code: "state" in each.type.lower() for each in project.behaviors_conf.values()}
     codings = []
     for name, observation in project.observations.items():
-        files = observation.file
-        playlist = files.get("1", []) if isinstance(files, dict) else files
         switches = []
         for event in shaped(observation.events, list[_Event], "BORIS"):
             if event.code not in is_state:
                 reading.left_out["event(s) whose behaviour is not in the ethogram"] += 1
             elif not is_state[event.code]:
                 reading.left_out[POINTS] += 1
-            elif not math.isfinite(seconds := _number(event.seconds)):
-                reading.left_out[UNTIMED] += 1
             else:
+                seconds = _number(event.seconds) - observation.offset
                 switches.append(Switch(seconds, event.subject, event.code, event.modifier))
-        states = pair_switches(switches, name, reading)
-        if observation.type != "MEDIA" or all(map(is_sound, playlist)):
+        files, info = observation.file, observation.media_info
+        playlists = files if isinstance(files, dict) else {FIRST_PLAYER: files}
+        # The clock is the first player's own position, whatever offset is typed beside it.
+        offsets = info.offset | {FIRST_PLAYER: 0.0}
+        cameras = [Camera(n, playlist, offsets.get(n, 0.0)) for n, playlist in playlists.items()]
+        if observation.type != "MEDIA" or not with_picture(cameras):
             reading.left_out[NO_VIDEO] += 1
         elif observation.events:
-            lengths = observation.media_info.length
-            codings += place_states(states, name, playlist, lengths, observation.offset, reading)
+            if observation.media_creation_date_as_offset:
+                try:
+                    switches = _undated(switches, playlists.get(FIRST_PLAYER, []), info, reading)
+                except BadAnnotations as error:
+                    cameras = [replace(camera, fault=str(error)) for camera in cameras]
+            states, unpaired = pair_switches(switches)
+            codings += place(Observation(name, cameras, info.length, states, unpaired), reading)
     return codings
 
 
@@ -104,11 +145,23 @@ def video_lengths(contents: Any) -> dict[str, float]:
     return {link: n for each in observations for link, n in each.media_info.length.items()}
 
 
-def pair_switches(switches: Iterable[Switch], observation: str, reading: Reading) -> list[State]:
-    states, unpaired = [], []
+def with_picture(cameras: Iterable[Camera]) -> list[Camera]:
+    """Less those that play only sound, or nothing, or what an earlier one plays."""
+    by_playlist: dict[tuple[str, ...], Camera] = {}
+    for camera in sorted(cameras, key=lambda camera: camera.player):
+        if not all(map(is_sound, camera.playlist)):
+            by_playlist.setdefault(tuple(camera.playlist), camera)
+    return list(by_playlist.values())
+
+
+def pair_switches(switches: Sequence[Switch]) -> tuple[list[State], set[Act]]:
+    """The states, and the acts that have a start or a stop with no partner."""
+    states = []
+    unpaired = [switch for switch in switches if not math.isfinite(switch.seconds)]
+    timed = [switch for switch in switches if math.isfinite(switch.seconds)]
     running: dict[Hashable, Switch] = {}
-    for switch in sorted(switches, key=lambda switch: switch.seconds):
-        key = bare_label(switch.subject), bare_label(switch.code), switch.modifiers
+    for switch in sorted(timed, key=lambda switch: switch.seconds):
+        key = _bare(switch.subject, switch.code), switch.modifiers
         start = running.pop(key, None)
         if start and not switch.starts:
             states.append(State(start.subject, start.code, start.seconds, switch.seconds))
@@ -117,37 +170,95 @@ def pair_switches(switches: Iterable[Switch], observation: str, reading: Reading
         else:
             unpaired += [start] if start else []
             running[key] = switch
-    for switch in (*unpaired, *running.values()):
-        count_unclosed(switch.code, observation, reading)
-    return states
+    return states, {(switch.subject, switch.code) for switch in (*unpaired, *running.values())}
 
 
-def count_unclosed(code: str, observation: str, reading: Reading) -> None:
-    reading.left_out[f"unclosed state(s) of {code!r} in the observation {observation!r}"] += 1
+def place(observation: Observation, reading: Reading) -> list[Coding]:
+    """A coding for each video of each camera. A state may be cut between two videos."""
+    # Nothing says where a key press was missed, or which modifier it should have had. So any of
+    # that act's spans may be the gap between two true ones.
+    doubted = {_bare(*act) for act in observation.unpaired}
+    states = [each for each in observation.states if _bare(each.subject, each.code) not in doubted]
+    unpaired = frozenset((subject or NO_SUBJECT, code) for subject, code in observation.unpaired)
+    codings = []
+    for camera in with_picture(observation.cameras):
+        edges = []
+        if not camera.fault:
+            try:
+                edges = video_starts(camera.playlist, observation.lengths, reading)
+            except BadAnnotations as error:
+                camera = replace(camera, fault=str(error))
+        own = [
+            Coding(
+                [Medium((link,))],
+                name=observation.name,
+                session=observation.name,
+                camera=camera.player,
+                tiers_add_up=True,
+                unpaired=unpaired,
+                fault=camera.fault,
+            )
+            for link in camera.playlist
+        ]
+        for coding in own:
+            coding.tiers.update({tier: [] for tier, _ in sorted(unpaired)})
+        if edges:
+            # Coding goes on after another camera has stopped.
+            last = observation.lengths.get(camera.playlist[-1]) or math.inf
+            end = math.inf if camera.player == FIRST_PLAYER else edges[-1] + last
+            _add_states(states, camera.offset, [*edges, end], own, reading)
+        codings += own
+    return codings
 
 
-def place_states(
-    states: Sequence[State],
-    observation: str,
-    playlist: Sequence[str],
-    lengths: Mapping[str, float],
+def _add_states(
+    states: Iterable[State],
     offset: float,
+    edges: Sequence[float],
+    codings: Sequence[Coding],
     reading: Reading,
-) -> list[Coding]:
-    """A coding for each video that an observation plays in turn. A state may be cut between two."""
-    edges = video_starts(playlist, lengths, reading)
-    bounds = list(pairwise([-math.inf, *edges[1:], math.inf]))
-    codings = [
-        Coding([Medium((link,))], name=observation, session=observation, tiers_add_up=True)
-        for link in playlist
-    ]
+) -> None:
+    """`edges` are each video's start, and then the last one's end."""
+    bounds = list(pairwise([-math.inf, *edges[1:]]))
     for state in states:
         start, end, tier = state.start - offset, state.end - offset, state.subject or NO_SUBJECT
         if not start < end:
             reading.add(codings[0], tier, state.code, start, end)
-        for place, first, last in _parts(start, end, bounds):
-            reading.add(codings[place], tier, state.code, first - edges[place], last - edges[place])
-    return codings
+        for video, first, last in _parts(start, end, bounds):
+            reading.add(codings[video], tier, state.code, first - edges[video], last - edges[video])
+
+
+def _undated(
+    switches: Sequence[Switch], playlist: Sequence[str], info: _MediaInfo, reading: Reading
+) -> list[Switch]:
+    """Takes from each time the creation date of the video that was playing."""
+    starts = video_starts(playlist, info.length, reading)
+    videos = [
+        (start, _number(info.media_creation_time.get(link)), info.length.get(link) or MAX_SECONDS)
+        for link, start in zip(playlist, starts, strict=False)
+    ]
+
+    def on_clock(seconds: float, runs_on: bool) -> float | None:
+        """With `runs_on` the date was added to the clock, and else to the time in that video."""
+        for slack in (0.0, LENGTH_TOLERANCE):
+            fits = {
+                round(start + within, 6)
+                for start, date, length in videos
+                if -slack <= (within := seconds - date - runs_on * start) < length + slack
+            }
+            if fits:
+                return fits.pop() if len(fits) == 1 else None
+        return None if math.isfinite(seconds) else math.inf
+
+    readings = {tuple(on_clock(each.seconds, way) for each in switches) for way in (True, False)}
+    fitting = [[time for time in times if time is not None] for times in readings]
+    fitting = [times for times in fitting if len(times) == len(switches)]
+    if len(fitting) != 1:
+        raise BadAnnotations(
+            "Its times count from its videos' creation dates, and the dates in the project don't "
+            "give each event one place in them. Correct the times in BORIS, with that option off."
+        )
+    return [replace(each, seconds=time) for each, time in zip(switches, fitting[0], strict=True)]
 
 
 def video_starts(
@@ -169,9 +280,13 @@ def video_starts(
 def _parts(
     start: float, end: float, bounds: Sequence[tuple[float, float]]
 ) -> Iterator[tuple[int, float, float]]:
-    for place, (first, last) in enumerate(bounds):
+    for video, (first, last) in enumerate(bounds):
         if round(min(end, last) - max(start, first), 6) > 0:
-            yield place, max(start, first), min(end, last)
+            yield video, max(start, first), min(end, last)
+
+
+def _bare(subject: str, code: str) -> Act:
+    return bare_label(subject or NO_SUBJECT), bare_label(code)
 
 
 def _number(value: float | str | None) -> float:

@@ -4,28 +4,35 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from data_prep.sources.annotations.boris import (
+    FIRST_PLAYER,
+    LENGTH_TOLERANCE,
     NO_VIDEO,
+    Act,
+    Camera,
+    Observation,
     State,
     Switch,
-    count_unclosed,
     pair_switches,
-    place_states,
+    place,
     video_starts,
+    with_picture,
 )
 from data_prep.sources.annotations.codings import POINTS, BadAnnotations, Coding, Reading
-from data_prep.sources.annotations.videos import is_sound
 from data_prep.sources.columns import CLOCK, NUMBER, seconds_in
+from data_prep.sources.search import without_video_suffix
 from data_prep.sources.table import IS_HEADER, read_table
 
 MAX_PREAMBLE_LINES = 1000
 MEDIA_COLUMNS = ("mediafilepath", "mediafilename", "mediafile")
-FIRST_PLAYER = re.compile(r"player #1: ?([^|]*)", re.IGNORECASE)
+PLAYER = re.compile(r"[|\s]*player #(\d): ?", re.IGNORECASE)
 NOTHING = ("", "na", "nan", "none", "notfound", "live", "unpaired")
-# BORIS rounds each length, and counts a video's sound in it.
-LENGTH_TOLERANCE = 1.0
+NO_CAMERA_OFFSET = (
+    "An export has the first player's times, and not how far another camera is offset from it. "
+    "Use the .boris project."
+)
 
 # By its column's name, in lower case and without spaces or punctuation.
 Row = dict[str, str]
@@ -49,6 +56,9 @@ def read_boris_export(reading: Reading) -> list[Coding] | None:
         preamble[_key(title)] += [value] if value else []
     shared = {key: values[0] for key, values in preamble.items() if values}
     shared = {key: shared[key] for key in ("observationid", "timeoffsets") if key in shared}
+    playlists = {
+        key[-1]: links for key, links in preamble.items() if re.fullmatch(r"player\d", key)
+    }
     observations = defaultdict(list)
     names = list(map(_key, table.header))
     for number, cells in table.rows.items():
@@ -59,20 +69,26 @@ def read_boris_export(reading: Reading) -> list[Coding] | None:
     return [
         coding
         for name, rows in observations.items()
-        for coding in _read_observation(name, rows, preamble["player1"], reading)
+        for coding in _read_observation(name, rows, playlists, reading)
     ]
 
 
 def _read_observation(
-    name: str, rows: Sequence[Row], listed: Sequence[str], reading: Reading
+    name: str, rows: Sequence[Row], listed: Mapping[str, Sequence[str]], reading: Reading
 ) -> list[Coding]:
     first = rows[0]
-    stated = next(filter(None, (FIRST_PLAYER.match(cell) for cell in first.values())), None)
-    playlist = [link.strip() for link in stated[1].split(";")] if stated else list(listed)
-    is_guess = not playlist
+    _, *stated = next((PLAYER.split(cell) for cell in first.values() if PLAYER.match(cell)), [""])
+    playlists = {
+        player: [link.strip() for link in links.split(";") if link.strip()]
+        for player, links in zip(stated[::2], stated[1::2], strict=True)
+    } or {player: list(links) for player, links in listed.items()}
+    is_guess = not playlists.get(FIRST_PLAYER)
     if is_guess:
-        playlist = list(dict.fromkeys(filter(None, map(_video, sorted(rows, key=_start)))))
-    if all(map(is_sound, playlist)):
+        played = dict.fromkeys(filter(None, map(_video, sorted(rows, key=_start))))
+        playlists[FIRST_PLAYER] = list(played) or list(filter(_is_video, [first.get("source", "")]))
+    playlist = playlists.pop(FIRST_PLAYER)
+    others = [Camera(player, links, fault=NO_CAMERA_OFFSET) for player, links in playlists.items()]
+    if not with_picture([Camera(FIRST_PLAYER, playlist), *others]):
         reading.left_out[NO_VIDEO] += 1
         return []
     durations = first.get("mediadurations", "").partition("|")[0].split(";")
@@ -81,13 +97,14 @@ def _read_observation(
         for link, text in zip(playlist, durations, strict=False)
         if re.fullmatch(NUMBER, text)
     }
-    if is_guess:
-        _check_playlist(rows, playlist, lengths, reading)
-    offset = next((_seconds(row, "timeoffsets") for row in rows if row.get("timeoffsets")), 0.0)
-    return place_states(_states(name, rows, reading), name, playlist, lengths, offset, reading)
+    offset = next((_seconds(row, "timeoffsets") for row in rows if row.get("timeoffsets")), None)
+    states, unpaired = _states(rows, offset or 0.0, reading)
+    fault = _misfit(rows, playlist, lengths, offset, is_guess, reading) if playlist else ""
+    cameras = [Camera(FIRST_PLAYER, playlist, fault=fault), *others]
+    return place(Observation(name, cameras, lengths, states, unpaired), reading)
 
 
-def _states(name: str, rows: Sequence[Row], reading: Reading) -> list[State]:
+def _states(rows: Sequence[Row], offset: float, reading: Reading) -> tuple[list[State], set[Act]]:
     states, switches = [], []
     for row in rows:
         kind = _key(row.get("status" if "mediafilepath" in row else "behaviortype", ""))
@@ -96,30 +113,60 @@ def _states(name: str, rows: Sequence[Row], reading: Reading) -> list[State]:
         if kind.startswith("point"):
             reading.left_out[POINTS] += 1
         elif "stops" in row and _key(row["stops"]) in NOTHING:
-            count_unclosed(code, name, reading)
+            switches.append(Switch(math.nan, subject, code, ()))
         elif "stops" in row:
-            states.append(State(subject, code, _start(row), _seconds(row, "stops")))
+            states.append(State(subject, code, _start(row) - offset, _end(row) - offset))
         elif kind in ("start", "stop"):
             modifiers = tuple(cell for key, cell in row.items() if key.startswith("modifier"))
-            switches.append(Switch(_start(row), subject, code, modifiers, kind == "start"))
+            switches.append(Switch(_start(row) - offset, subject, code, modifiers, kind == "start"))
         else:
             raise BadAnnotations(f"Row {row['']} is no START, STOP or POINT. Export it again.")
-    return states + pair_switches(switches, name, reading)
+    paired, unpaired = pair_switches(switches)
+    return states + paired, unpaired
 
 
-def _check_playlist(
-    rows: Sequence[Row], playlist: Sequence[str], lengths: dict[str, float], reading: Reading
-) -> None:
-    """An older export names only the videos that have events, so one may be missing before them."""
-    starts = video_starts(playlist, lengths, reading)
-    last = lengths.get(playlist[-1]) or reading.length_of(playlist[-1]) or math.inf
-    ends = dict(zip(playlist, [*starts[1:], starts[-1] + last], strict=True))
-    for row in rows:
-        if (video := _video(row)) and _start(row) > ends[video] + LENGTH_TOLERANCE:
-            raise BadAnnotations(
-                f"Row {row['']} lies past the end of its video, so the observation has an earlier "
-                "video or a time offset that this export leaves out. Use the .boris project."
+def _misfit(
+    rows: Sequence[Row],
+    playlist: Sequence[str],
+    lengths: Mapping[str, float],
+    offset: float | None,
+    is_guess: bool,
+    reading: Reading,
+) -> str:
+    """Says if a row can't lie in its video. Then the export lacks what would place any of them.
+
+    Args:
+        offset: None in an older export, whose times hold an offset that it doesn't state.
+        is_guess: Whether the playlist has only the videos that have events.
+    """
+    try:
+        starts = video_starts(playlist, lengths, reading)
+    except BadAnnotations as error:
+        return str(error)
+    end = starts[-1] + (lengths.get(playlist[-1]) or reading.length_of(playlist[-1]) or math.inf)
+    if re.fullmatch(NUMBER, total := rows[0].get("totallength", "")):
+        missing = seconds_in(total) - end
+        if is_guess and LENGTH_TOLERANCE < missing <= min(map(_start, rows)) - (offset or 0):
+            return (
+                f"It played {missing:.1f} s of video that this export doesn't name, and its times "
+                "depend on whether that came first. Use the .boris project."
             )
+        end = min(end, seconds_in(total) or math.inf)
+    ends = dict(zip(playlist, [*starts[1:], end], strict=True)) if is_guess else {}
+    for row in rows:
+        start, stop = _start(row) - (offset or 0), _end(row) - (offset or 0)
+        is_late = max(start - ends.get(_video(row), end), stop - end) > LENGTH_TOLERANCE
+        if is_late or (offset is None and start < 0):
+            return (
+                f"Row {row['']}, at {_start(row):.10g} s, lies outside its video. So the "
+                "observation has a time offset or an earlier video that this export leaves out, "
+                "and none of its times can be trusted. Use the .boris project."
+            )
+    return ""
+
+
+def _is_video(link: str) -> bool:
+    return without_video_suffix(link) != link
 
 
 def _video(row: Row) -> str:
@@ -129,6 +176,10 @@ def _video(row: Row) -> str:
 
 def _start(row: Row) -> float:
     return _seconds(row, "starts" if "starts" in row and "stops" in row else "time")
+
+
+def _end(row: Row) -> float:
+    return _start(row) if _key(row.get("stops", "")) in NOTHING else _seconds(row, "stops")
 
 
 def _seconds(row: Row, key: str) -> float:

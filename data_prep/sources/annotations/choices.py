@@ -1,21 +1,19 @@
 """Choosing among tiers, videos, codings and labels. What is unclear is asked about."""
 
-import fnmatch
 import os
-import shlex
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from data_prep.sources.annotations.codings import BadAnnotations, Coding, Medium
 from data_prep.sources.annotations.videos import VideoFinder, link_path
-from data_prep.sources.spelling import bare_label
+from data_prep.sources.choices import choose, listing, matching
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.errors import UserError
 from drm_tf.wording import some
 
-MAX_CHOICES = 60
 EXAMPLES = 3
 
 
@@ -28,6 +26,7 @@ class CodedVideo:
         coding: What `--coding` calls it: its file, and then its own name if it has one.
         link: The video as the file names it.
         video: Where the video is, or else where it should be.
+        unpaired: The labels whose starts and stops don't pair up, and so have no spans.
     """
 
     file: Path
@@ -36,29 +35,15 @@ class CodedVideo:
     link: str
     video: Path
     spans: Sequence[LabelledSpan]
+    unpaired: frozenset[str]
 
 
-def matching(patterns: Iterable[str], names: Collection[str]) -> dict[str, list[str]]:
-    """The names that each pattern means: itself in any spelling, or else as a wildcard."""
-    return {
-        pattern: [name for name in names if bare_label(name) == bare_label(pattern)]
-        or [name for name in names if fnmatch.fnmatchcase(name.casefold(), pattern.casefold())]
-        for pattern in patterns
-    }
+class Link(NamedTuple):
+    """A video that a coding may be of, and where that is, if it is there."""
 
-
-def choose(flag: str, patterns: Sequence[str], choices: Mapping[str, str]) -> set[str]:
-    """The names that a flag's values mean. `choices` has a remark, or nothing, for each name."""
-    found = matching(patterns, choices)
-    if unknown := [pattern for pattern, names in found.items() if not names]:
-        raise UserError(f"{flag} names {unknown[0]!r}. The choices are:{listing(flag, choices)}")
-    return {name for names in found.values() for name in names}
-
-
-def listing(flag: str, choices: Mapping[str, str]) -> str:
-    lines = [f"{flag} {shlex.quote(name)}  {remark}".rstrip() for name, remark in choices.items()]
-    rest = [f"and {len(lines) - MAX_CHOICES} more"] if len(lines) > MAX_CHOICES else []
-    return "".join(f"\n  {line}" for line in lines[:MAX_CHOICES] + rest) or " none"
+    coding: Coding
+    medium: Medium
+    video: Path | None
 
 
 def choose_tiers(codings: Sequence[Coding], patterns: Sequence[str], root: Path) -> set[str]:
@@ -81,44 +66,88 @@ def choose_tiers(codings: Sequence[Coding], patterns: Sequence[str], root: Path)
             f"{root} has {len(used)} tiers with annotations. Choose those that hold your classes, "
             f"one flag for each, or all with --tier '*':{listing('--tier', used)}"
         )
-    return {tier for tier in labels if labels[tier]} or set(labels)
+    in_doubt = {tier for coding in codings for tier, _ in coding.unpaired}
+    return {tier for tier in labels if labels[tier]} | in_doubt or set(labels)
 
 
-def choose_media(codings: Sequence[Coding], wanted: str | None) -> list[Sequence[Medium] | None]:
+def choose_media(
+    files: Mapping[Path, Sequence[Coding]], patterns: Sequence[str]
+) -> list[Sequence[Medium] | None]:
     """The videos that each coding may be of, given `--video`, or None if that rules it out."""
-    if wanted is None:
-        return [coding.media for coding in codings]
-    names = dict.fromkeys((medium.name for coding in codings for medium in coding.media), "")
-    [named] = matching([link_path(wanted).name], names).values()
-    is_one_video = len({tuple(coding.media) for coding in codings}) == 1 and len(names) <= 1
-    if not named and not is_one_video:
-        raise UserError(f"--video names {wanted!r}. The choices are:{listing('--video', names)}")
-    # A file that exists is taken as it is, and a name or a pattern only picks a link.
-    given = (str(Path(wanted).absolute()),) if os.path.isfile(wanted) else ()  # noqa: PTH113
-    if not named:
-        origins = (coding.media[0].origin if coding.media else 0.0 for coding in codings)
-        return [[Medium(given or (wanted,), origin)] for origin in origins]
-    chosen = ([m for m in coding.media if m.name in named] for coding in codings)
-    return [[Medium(given or m.links, m.origin) for m in media] or None for media in chosen]
+    codings = [(file, coding) for file, its_own in files.items() for coding in its_own]
+    if not patterns:
+        return [coding.media for _, coding in codings]
+    linked = list(dict.fromkeys(medium for _, coding in codings for medium in coding.media))
+    names = dict.fromkeys((medium.name for medium in linked), "")
+    is_one_video = len({tuple(coding.media) for _, coding in codings}) == 1 and len(names) <= 1
+    named: dict[Medium, Medium] = {}
+    for wanted in patterns:
+        # A file that exists is taken as it is, and a name or a pattern only picks a link.
+        given = (str(Path(wanted).absolute()),) if os.path.isfile(wanted) else ()  # noqa: PTH113
+        if meant := _named_media(wanted, linked):
+            named |= {medium: Medium(given or medium.links, medium.origin) for medium in meant}
+        elif is_one_video and len(patterns) == 1:
+            origin = linked[0].origin if linked else 0.0
+            return [[Medium(given or (wanted,), origin)] for _ in codings]
+        else:
+            choices = listing("--video", names)
+            raise UserError(f"--video names {wanted!r}. The choices are:{choices}")
+
+    cameras, picked = defaultdict(set), set()
+    for file, coding in codings:
+        cameras[file, coding.session].add(coding.camera)
+        if named.keys() & set(coding.media):
+            picked.add((file, coding.session, coding.camera))
+    chosen: list[Sequence[Medium] | None] = []
+    for file, coding in codings:
+        media = [named[medium] for medium in coding.media if medium in named]
+        # Among several cameras, one of a camera's videos stands for all that it plays.
+        is_picked = (file, coding.session, coding.camera) in picked
+        has_rivals = len(cameras[file, coding.session]) > 1
+        chosen.append(media or (coding.media if is_picked and has_rivals else None))
+    return chosen
 
 
-def locate(media: Sequence[Medium], file: Path, finder: VideoFinder) -> tuple[Medium, Path | None]:
-    """The one video that a coding is of, and where it is, if it is there."""
-    if not media:
-        if namesake := finder.find([file.stem], file.parent):
-            return Medium((namesake.name,)), namesake
-        raise BadAnnotations(
-            "It links no video. Name one with --video FILE, or give the video its name."
-        )
-    found = {medium: finder.find(medium.links, file.parent) for medium in media}
-    found = {medium: path for medium, path in found.items() if path} or found
-    if len(found) > 1:
-        choices = dict.fromkeys((medium.name for medium in found), "")
-        raise UserError(
-            f"{file} links several videos. Choose the wearer's, or use a pattern such as "
-            f"--video '*_head.mp4' for many files:{listing('--video', choices)}"
-        )
-    return next(iter(found.items()))
+def _named_media(wanted: str, media: Sequence[Medium]) -> set[Medium]:
+    """Those with that name. If only some are in the folder that goes with it, then those."""
+    path = link_path(wanted)
+    [names] = matching([path.name], {medium.name for medium in media}).values()
+    named = {medium for medium in media if medium.name in names}
+    [folders] = matching([path.parent.name], {_folder(medium) for medium in named}).values()
+    return {m for m in named if path.parent.name and _folder(m) in folders} or named
+
+
+def locate(coding: Coding, media: Sequence[Medium], file: Path, finder: VideoFinder) -> list[Link]:
+    if media:
+        return [Link(coding, medium, finder.find(medium.links, file.parent)) for medium in media]
+    if namesake := finder.find([file.stem], file.parent):
+        return [Link(coding, Medium((namesake.name,)), namesake)]
+    raise BadAnnotations(
+        "It links no video. Name one with --video FILE, or give the video its name."
+    )
+
+
+def settle_cameras(links: Sequence[Link]) -> tuple[list[Link], str]:
+    """The links of the one camera that a coding or an observation can be of, or else a question."""
+    by_camera: dict[Hashable, list[Link]] = defaultdict(list)
+    for link in links:
+        by_camera[link.coding.camera or link.medium].append(link)
+    cameras = list(by_camera.values())
+    cameras = [own for own in cameras if any(link.video for link in own)] or cameras
+    if len(cameras) == 1:
+        return cameras[0], ""
+    media = [own[0].medium for own in cameras]
+    names = [medium.name for medium in media]
+    if len(set(names)) < len(names):
+        names = [f"{_folder(medium)}/{medium.name}" for medium in media]
+    return [], (
+        "It links several videos. Choose the wearer's camera, or use a pattern such as "
+        f"--video '*_head.mp4' for many:{listing('--video', dict.fromkeys(names, ''))}"
+    )
+
+
+def _folder(medium: Medium) -> str:
+    return link_path(medium.links[-1]).parent.name
 
 
 def settle_rivals(
@@ -137,10 +166,9 @@ def settle_rivals(
     kept, questions = [], []
     for video, rivals in by_video.items():
         # A project and its own export say the same.
-        alike = {
-            tuple(each.spans): each for each in sorted(rivals, key=lambda e: e.coding in named)
-        }
-        rivals = [each for each in alike.values() if each.spans] or rivals[:1]
+        last_if_named = sorted(rivals, key=lambda each: each.coding in named)
+        alike = {(tuple(each.spans), each.unpaired): each for each in last_if_named}
+        rivals = [each for each in alike.values() if each.spans or each.unpaired] or rivals[:1]
         chosen = [each for each in rivals if each.coding in named]
         kept += chosen or rivals
         links = {(each.file, each.coding, each.link) for each in chosen or rivals}
@@ -152,7 +180,7 @@ def settle_rivals(
         if not chosen and len({each.coding for each in rivals}) > 1:
             remarks = {each.coding: f"({len(each.spans)} span(s))" for each in rivals}
             questions.append(
-                f"{video.name} is coded {len(remarks)} times. Choose one, or several to merge:"
+                f"{video.name}: It is coded {len(remarks)} times. Choose one, or several to merge:"
                 f"{listing('--coding', remarks)}"
             )
     return kept, questions

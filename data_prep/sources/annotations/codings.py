@@ -49,14 +49,21 @@ class Coding:
         media: The videos that it may be of.
         name: What tells it from another coding of its video, if its file's name doesn't.
         session: Shared by the videos that one observation plays in turn.
+        camera: Tells apart the players that one observation shows side by side.
         tiers_add_up: Whether its tiers are parts of one account, and not alternatives.
+        unpaired: The tier and label of each state whose starts and stops don't pair up. None of
+            that state's spans is in `tiers`.
+        fault: Why its times can't be placed in its video, if they can't.
     """
 
     media: Sequence[Medium]
     tiers: defaultdict[str, list[LabelledSpan]] = field(default_factory=lambda: defaultdict(list))
     name: str = ""
     session: str = ""
+    camera: str = ""
     tiers_add_up: bool = False
+    unpaired: frozenset[tuple[str, str]] = frozenset()
+    fault: str = ""
 
 
 @dataclass
@@ -65,12 +72,14 @@ class Reading:
 
     Attributes:
         length_of: The seconds in the video that a link names, if they can be found out.
+        own_rates: The frame rates that Label Studio's tasks gave for themselves.
     """
 
     path: Path
     frame_rate: float | None
     length_of: Callable[[str], float | None]
     left_out: Counter[str]
+    own_rates: set[float]
     spans: int = 0
 
     def add(self, coding: Coding, tier: str, label: str, start: float, end: float) -> None:

@@ -1,6 +1,8 @@
 """ELAN's `.eaf`: tiers of annotations between time slots, or that refer to other annotations."""
 
 import io
+from collections import defaultdict
+from collections.abc import Iterator
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError
 
@@ -18,6 +20,8 @@ from data_prep.sources.annotations.codings import (
 from data_prep.sources.annotations.videos import is_sound
 
 Times = tuple[float, float] | None
+# Slots' seconds, by their ids.
+Slots = dict[str, float]
 
 
 def read_elan(data: bytes, reading: Reading) -> list[Coding]:
@@ -27,21 +31,27 @@ def read_elan(data: bytes, reading: Reading) -> list[Coding]:
     if (units := header.get("TIME_UNITS", "milliseconds")) != "milliseconds":
         raise BadAnnotations(f"It counts time in {units!r}. Save it again from a current ELAN.")
     slots = {
-        slot.get("TIME_SLOT_ID"): _seconds(value)
+        slot.get("TIME_SLOT_ID", ""): _seconds(value)
         for slot in document.iterfind("TIME_ORDER/TIME_SLOT")
         if (value := slot.get("TIME_VALUE"))
     }
+    tiers = _parents_first(document.findall("TIER"))
+    for tier in tiers:
+        _space_unaligned(tier, slots)
+    shares = {child: share for tier in tiers for child, share in _shares(tier)}
     by_id = {each.get("ANNOTATION_ID"): each for each in document.iterfind("TIER/ANNOTATION/*")}
 
-    def times_of(annotation: Element | None) -> Times:
-        for _ in range(MAX_DEPTH):
-            if annotation is None:
-                break
-            if annotation.tag != "REF_ANNOTATION":
-                start, end = (slots.get(annotation.get(f"TIME_SLOT_REF{n}", "")) for n in (1, 2))
-                return None if start is None or end is None else (start, end)
-            annotation = by_id.get(annotation.get("ANNOTATION_REF", ""))
-        return None
+    def times_of(annotation: Element | None, depth: int = 0) -> Times:
+        if annotation is None or depth > MAX_DEPTH:
+            return None
+        if annotation.tag != "REF_ANNOTATION":
+            start, end = map(slots.get, _slots_of(annotation))
+            return None if start is None or end is None else (start, end)
+        if not (parent := times_of(by_id.get(annotation.get("ANNOTATION_REF", "")), depth + 1)):
+            return None
+        place, count = shares[annotation]
+        length = (parent[1] - parent[0]) / count
+        return parent[0] + place * length, parent[0] + (place + 1) * length
 
     coding = Coding(_media(header))
     for tier in document.iterfind("TIER"):
@@ -50,10 +60,56 @@ def read_elan(data: bytes, reading: Reading) -> list[Coding]:
         for annotation in tier.iterfind("ANNOTATION/*"):
             if times := times_of(annotation):
                 value = annotation.findtext("ANNOTATION_VALUE", "").strip()
-                reading.add(coding, name, value or name, *times)
+                reading.add(coding, name, value or name, *(round(time, 3) for time in times))
             else:
                 reading.left_out[UNTIMED] += 1
     return [coding]
+
+
+def _parents_first(tiers: list[Element]) -> list[Element]:
+    parents = {tier.get("TIER_ID"): tier.get("PARENT_REF") for tier in tiers}
+
+    def depth(tier: Element) -> int:
+        name, count = tier.get("PARENT_REF"), 0
+        while name is not None and count < MAX_DEPTH:
+            name, count = parents.get(name), count + 1
+        return count
+
+    return sorted(tiers, key=depth)
+
+
+def _space_unaligned(tier: Element, slots: Slots) -> None:
+    """Times the slots that have no value, evenly along the annotations between two that have."""
+    edges = list(map(_slots_of, tier.iterfind("ANNOTATION/ALIGNABLE_ANNOTATION")))
+    following = {start: end for start, end in edges if start not in slots}
+    for start, end in [edge for edge in edges if edge[0] in slots]:
+        between = []
+        while end in following:
+            between.append(end)
+            end = following.pop(end)
+        if end in slots:
+            step = (slots[end] - slots[start]) / (len(between) + 1)
+            slots.update({slot: slots[start] + n * step for n, slot in enumerate(between, 1)})
+
+
+def _shares(tier: Element) -> Iterator[tuple[Element, tuple[int, int]]]:
+    """Each reference annotation, with its place among those that divide a parent, and how many."""
+    families = defaultdict(list)
+    for child in tier.iterfind("ANNOTATION/REF_ANNOTATION"):
+        families[child.get("ANNOTATION_REF")].append(child)
+    for children in families.values():
+        after = {child.get("PREVIOUS_ANNOTATION") or None: child for child in children}
+        chain, last = [], None
+        while last in after:
+            chain.append(after.pop(last))
+            last = chain[-1].get("ANNOTATION_ID")
+        # Other programs leave the order to the file.
+        for place, child in enumerate(chain if len(chain) == len(children) else children):
+            yield child, (place, len(children))
+
+
+def _slots_of(annotation: Element) -> tuple[str, str]:
+    return annotation.get("TIME_SLOT_REF1", ""), annotation.get("TIME_SLOT_REF2", "")
 
 
 def _parse(data: bytes) -> Element:
@@ -79,11 +135,14 @@ def _media(header: Element) -> list[Medium]:
     media = []
     for medium in header.iterfind("MEDIA_DESCRIPTOR"):
         urls = [url for key in ("RELATIVE_MEDIA_URL", "MEDIA_URL") if (url := medium.get(key))]
+        # Some files link themselves, which says nothing of their video.
+        urls = [url for url in urls if not url.lower().endswith(".eaf")]
         if urls and not is_sound(urls[0]) and not medium.get("MIME_TYPE", "").startswith("audio"):
             # ELAN writes a name as it is, and other programs escape it.
             links = dict.fromkeys(link for url in urls for link in (url, unquote(url)))
             media.append(Medium(tuple(links), _seconds(medium.get("TIME_ORIGIN") or "0")))
-    if not media and (old := header.get("MEDIA_FILE")) and not is_sound(old):
+    old = header.get("MEDIA_FILE", "")
+    if not media and old and not is_sound(old) and not old.lower().endswith(".eaf"):
         media.append(Medium((old,)))
     return media
 

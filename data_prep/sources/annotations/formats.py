@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from data_prep.clips import ANNOTATION_OPTIONS, Request
 from data_prep.sources.annotations.boris import read_boris_project, video_lengths
 from data_prep.sources.annotations.boris_exports import read_boris_export
 from data_prep.sources.annotations.codings import MAX_DEPTH, BadAnnotations, Coding, Reading
@@ -18,8 +19,9 @@ from data_prep.sources.annotations.label_studio import read_label_studio
 from data_prep.sources.annotations.via import read_via
 from data_prep.sources.annotations.videos import link_path
 from data_prep.sources.search import subfolders
-from data_prep.sources.table import decode_text
+from data_prep.sources.table import SAVE_AGAIN, decode_text
 from drm_tf.data.video.folders import visible
+from drm_tf.errors import UserError
 
 KINDS = "an ELAN file, a BORIS project or export, a VIA 3 project or a Label Studio timeline export"
 MAX_BYTES = 50_000_000
@@ -31,6 +33,8 @@ JSON_READERS = {
     b'"fid_list"': read_via,
     b'"timelinelabels"': read_label_studio,
 }
+# These come early in a tool's file, so one that was cut short may have nothing else.
+JSON_OPENINGS = (b'"project_format_version"', b'"data_format_version"', b'"completed_by"')
 BORIS_COLUMN = re.compile(
     rb"(?i)behaviou?r[ _.]?type|media[ _.]?file[ _.]?path|observation[ _.]?id"
 )
@@ -48,21 +52,44 @@ def candidates(folder: Path, closed: frozenset[Path] = frozenset()) -> Iterator[
         yield from candidates(child, closed)
 
 
-def read_codings(reading: Reading) -> list[Coding] | None:
-    """A file's codings, or None if no annotation tool wrote it."""
+def check_without_annotations(request: Request) -> None:
+    """Refuses what makes sense only for annotation files, in a source that has none."""
+    for name in ANNOTATION_OPTIONS:
+        if getattr(request, name) and (name != "coding" or request.root.is_dir()):
+            raise UserError(
+                f"--{name.replace('_', '-')} is for annotation files, and {request.root} holds "
+                f"none. They are {KINDS}."
+            )
+    if request.root.suffix.lower() == ".json" and request.root.is_file():
+        raise UserError(f"{request.root} is not {KINDS}. docs/your-data.md has the formats.")
+
+
+def read_codings(reading: Reading, is_source: bool) -> list[Coding] | None:
+    """A file's codings, or None if no annotation tool wrote it.
+
+    Args:
+        is_source: Whether the user named it. Others may be any program's, however they look.
+    """
     path, name = reading.path, reading.path.name.lower()
     if name.endswith(".eaf"):
         return read_elan(_contents(path), reading)
     if name.endswith(PROJECT_SUFFIXES):
         return read_boris_project(_parse_json(_contents(path)), reading)
     if name.endswith(TABLE_SUFFIXES):
-        return read_boris_export(reading) if BORIS_COLUMN.search(_head(path)) else None
+        head = _head(path)
+        if is_source and not head:
+            raise UserError(f"{path} is empty or damaged, with no header row. Save it again.")
+        if is_source and head.startswith(b"PK\3\4") and not zipfile.is_zipfile(path):
+            raise UserError(f"{path} is damaged, and can't be read as a workbook. {SAVE_AGAIN}")
+        return read_boris_export(reading) if BORIS_COLUMN.search(head) else None
     if name.endswith(".json"):
         with path.open("rb") as file:
             letters = file.read(MAX_BYTES).replace(b"\0", b"")
         for mark, read in JSON_READERS.items():
             if mark in letters:
                 return read(_parse_json(_contents(path)), reading)
+        if is_source or any(mark in letters for mark in JSON_OPENINGS):
+            _parse_json(_contents(path))
     return None
 
 

@@ -2,23 +2,30 @@
 
 import os
 import sys
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
 from data_prep.clips import Problem, Request, check_count
+from data_prep.notices import folded, listed
 from data_prep.sources.annotations import choices
-from data_prep.sources.annotations.choices import CodedVideo
-from data_prep.sources.annotations.codings import BadAnnotations, Coding, Medium, Reading
-from data_prep.sources.annotations.formats import candidates, lengths_in_projects, read_codings
+from data_prep.sources.annotations.choices import CodedVideo, Link
+from data_prep.sources.annotations.codings import BadAnnotations, Coding, Reading
+from data_prep.sources.annotations.formats import (
+    TABLE_SUFFIXES,
+    candidates,
+    lengths_in_projects,
+    read_codings,
+)
 from data_prep.sources.annotations.videos import VideoFinder, link_path
+from data_prep.sources.choices import choose
 from data_prep.sources.spelling import tidy
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.data.video import VideoError, open_recording
-from drm_tf.wording import some
+from drm_tf.errors import UserError
 
 
 @dataclass
@@ -29,13 +36,15 @@ class Annotations:
         folder: The source, or the folder of its one file. Names are relative to it.
         videos: Each has all the spans of the chosen tiers, since they show what part was coded.
         labels: Those that are chosen.
-        questions: One for each video that has several codings, none of them chosen.
+        camera_questions: One for each coding that could be of several videos. It is left out.
+        coding_questions: One for each video that has several codings, none of them chosen.
     """
 
     folder: Path
     videos: list[CodedVideo] = field(default_factory=list)
     labels: set[str] = field(default_factory=set)
-    questions: list[str] = field(default_factory=list)
+    camera_questions: list[str] = field(default_factory=list)
+    coding_questions: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
 
@@ -45,58 +54,66 @@ class Annotations:
     def spans_of(self, coded: CodedVideo) -> list[LabelledSpan]:
         return [span for span in coded.spans if span.label in self.labels]
 
+    def origin_of(self, file: Path, observation: str) -> str:
+        return self.name_of(file) + (f" (observation {observation!r})" if observation else "")
+
+    def unpaired_state(self, coded: CodedVideo) -> Problem | None:
+        if not (labels := sorted(coded.unpaired & self.labels)):
+            return None
+        return Problem(
+            self.origin_of(coded.file, coded.session),
+            f"The starts and stops of {', '.join(map(repr, labels))} can't be paired, so its spans "
+            "may be the gaps between the true ones. Add the missing event in BORIS, or correct "
+            "its modifier.",
+        )
+
+    @contextmanager
+    def problems_first(self, verbose: bool) -> Iterator[None]:
+        """A flag may seem wrong only because the file that it was meant for can't be read."""
+        try:
+            yield
+        except UserError as error:
+            if not self.problems:
+                raise
+            lines = [*folded(self.problems, verbose), f"In the rest: {error}"]
+            raise UserError("\n".join(lines)) from error
+
 
 def gather(request: Request) -> Annotations | None:
     """None if the source holds no annotation file. What is left out is counted on stderr."""
     root = Path(os.path.normpath(request.root.absolute()))
+    # With its columns named, even a BORIS export is a list.
+    if request.columns and (root.is_dir() or root.name.lower().endswith(TABLE_SUFFIXES)):
+        return None
     found = Annotations(root if root.is_dir() else root.parent)
     finder = VideoFinder(found.folder)
-    closed = frozenset([request.masks.resolve()] if request.masks else [])
-    files = _read_files(
-        candidates(root, closed) if root.is_dir() else [root], request, found, finder
-    )
-    if not files and not found.problems:
-        return None
-
-    codings = [(file, coding) for file, its_own in files.items() for coding in its_own]
-    tiers = choices.choose_tiers([coding for _, coding in codings], request.tier, request.root)
-    all_media = choices.choose_media([coding for _, coding in codings], request.video)
-    coded = []
-    for (file, coding), media in zip(codings, all_media, strict=True):
-        others = [spans for tier, spans in coding.tiers.items() if tier not in tiers]
-        found.left_out["span(s) in other tiers"] += sum(map(len, others))
-        if media is None:
-            found.left_out["coding(s) of other videos"] += 1
-        elif coding.tiers and len(others) == len(coding.tiers):
-            found.left_out["coding(s) with none of the chosen tiers"] += 1
-        else:
-            try:
-                coded.append(_place(file, coding, media, tiers, found, finder))
-            except BadAnnotations as error:
-                found.problems.append(Problem(found.name_of(file), str(error)))
-    found.videos, found.questions = choices.settle_rivals(coded, request.coding)
-    found.left_out["span(s) in other codings of the same videos"] += _count(coded) - _count(
-        found.videos
-    )
+    with found.problems_first(request.verbose):
+        files = _read_files(root, request, found, finder)
+        if not files:
+            return found if found.problems else None
+        if request.columns:
+            raise UserError(f"--columns is for a list, and {request.root} is an annotation file.")
+        links = _link_videos(files, request, found, finder)
+        if found.problems and not links and not found.camera_questions:
+            return found
+        codings = [coding for its_own in files.values() for coding in its_own]
+        tiers = choices.choose_tiers(codings, request.tier, request.root)
+        coded = _in_tiers(links, tiers, found, finder)
+        if coded or not found.camera_questions:
+            _choose_spans(coded, request, found)
     check_count(_count(found.videos), root)
 
-    labels = Counter(span.label for each in found.videos for span in each.spans)
-    remarks = {label: f"({count} span(s))" for label, count in labels.most_common()}
-    found.labels = choices.choose("--label", request.label, remarks) or set(labels)
-    found.left_out["span(s) with other labels"] += sum(
-        labels[n] for n in labels.keys() - found.labels
-    )
-    if root.is_dir():
-        bare = set(finder.all_videos()) - {each.video for each in coded}
-        names = some(sorted(map(found.name_of, bare)))
-        found.left_out[f"video(s) without annotations: {names}"] += len(bare)
     for what, count in (+found.left_out).items():
         print(f"Left out {count} {what}", file=sys.stderr)
+    if root.is_dir() and not found.camera_questions:
+        bare = sorted(map(found.name_of, set(finder.all_videos()) - {e.video for e in coded}))
+        if names := listed(bare, request.verbose):
+            print(f"Left out {len(bare)} video(s) without annotations: {names}", file=sys.stderr)
     return found
 
 
 def _read_files(
-    paths: Iterable[Path], request: Request, found: Annotations, finder: VideoFinder
+    root: Path, request: Request, found: Annotations, finder: VideoFinder
 ) -> dict[Path, list[Coding]]:
     lengths_in = cache(lengths_in_projects)
 
@@ -110,45 +127,100 @@ def _read_files(
         return None
 
     files = {}
-    for path in paths:
-        reading = Reading(path, request.frame_rate, partial(length_of, path.parent), found.left_out)
+    rates: set[float] = set()
+    closed = frozenset([request.masks.resolve()] if request.masks else [])
+    for path in candidates(root, closed) if root.is_dir() else [root]:
+        lengths = partial(length_of, path.parent)
+        reading = Reading(path, request.frame_rate, lengths, found.left_out, rates)
         try:
-            if (codings := read_codings(reading)) is not None:
+            if (codings := read_codings(reading, is_source=path == root)) is not None:
                 files[path] = codings
         except BadAnnotations as error:
             found.problems.append(Problem(found.name_of(path), str(error)))
+    if rates:
+        own = listed([f"{rate:g}" for rate in sorted(rates)], request.verbose)
+        print(f"Taking the frame rate from each task that has one: {own}", file=sys.stderr)
     return files
 
 
+def _link_videos(
+    files: Mapping[Path, list[Coding]], request: Request, found: Annotations, finder: VideoFinder
+) -> list[tuple[Path, Link]]:
+    """Each coding with its one video, less those of other cameras and those that have a fault."""
+    codings = [(file, coding) for file, its_own in files.items() for coding in its_own]
+    finder.expect(link for _, coding in codings for each in coding.media for link in each.links)
+    sessions = defaultdict(list)
+    for (file, coding), media in zip(
+        codings, choices.choose_media(files, request.video), strict=True
+    ):
+        if media is None:
+            found.left_out["coding(s) of other videos"] += 1
+        else:
+            sessions[file, coding.session or id(coding)].append((coding, media))
+
+    kept = []
+    for (file, _), session in sessions.items():
+        origin = found.origin_of(file, session[0][0].session)
+        try:
+            links, question = choices.settle_cameras(
+                [link for each in session for link in choices.locate(*each, file, finder)]
+            )
+            if links and links[0].coding.fault:
+                raise BadAnnotations(links[0].coding.fault)
+        except BadAnnotations as error:
+            found.problems.append(Problem(origin, str(error)))
+        else:
+            found.camera_questions += [f"{origin}: {question}"] if question else []
+            kept += [(file, link) for link in links]
+    return kept
+
+
+def _in_tiers(
+    links: Iterable[tuple[Path, Link]], tiers: set[str], found: Annotations, finder: VideoFinder
+) -> list[CodedVideo]:
+    coded = []
+    for file, link in links:
+        others = [spans for tier, spans in link.coding.tiers.items() if tier not in tiers]
+        found.left_out["span(s) in other tiers"] += sum(map(len, others))
+        if others and len(others) == len(link.coding.tiers):
+            found.left_out["coding(s) with none of the chosen tiers"] += 1
+        else:
+            coded.append(_place(file, link, tiers, found, finder))
+    return coded
+
+
 def _place(
-    file: Path,
-    coding: Coding,
-    media: Sequence[Medium],
-    tiers: set[str],
-    found: Annotations,
-    finder: VideoFinder,
+    file: Path, link: Link, tiers: set[str], found: Annotations, finder: VideoFinder
 ) -> CodedVideo:
-    medium, video = choices.locate(media, file, finder)
+    coding, medium, video = link
     spans = []
     for span in (span for tier in coding.tiers if tier in tiers for span in coding.tiers[tier]):
         start, end = (round(time + medium.origin, 6) for time in (span.start, span.end))
-        label = tidy(" ".join(span.label.split()))
         if end > 0:
-            spans.append(LabelledSpan(max(start, 0.0), end, label))
+            spans.append(LabelledSpan(max(start, 0.0), end, _one_line(span.label)))
         else:
             found.left_out["span(s) that end before their video starts"] += 1
     spans.sort(key=lambda span: (span.start, span.end, span.label))
     name = ": ".join(filter(None, [found.name_of(file), coding.name]))
-    video = video or file.parent / _expected(medium)
-    return CodedVideo(file, name, coding.session, medium.links[0], video, spans)
+    unpaired = frozenset(_one_line(label) for tier, label in coding.unpaired if tier in tiers)
+    video = video or finder.expected(medium.links, file.parent)
+    return CodedVideo(file, name, coding.session, medium.links[0], video, spans, unpaired)
 
 
-def _expected(medium: Medium) -> str:
-    """Where a video that is absent should go: where a relative link leads, or beside the file."""
-    link = link_path(medium.links[0])
-    is_relative = not link.is_absolute() and ":" not in str(link) and link.name == medium.name
-    name = os.path.normpath(link) if is_relative else medium.name
-    return name.replace("\0", "")
+def _choose_spans(coded: list[CodedVideo], request: Request, found: Annotations) -> None:
+    found.videos, found.coding_questions = choices.settle_rivals(coded, request.coding)
+    rivals = _count(coded) - _count(found.videos)
+    found.left_out["span(s) in other codings of the same videos"] += rivals
+    labels = Counter(span.label for each in found.videos for span in each.spans)
+    labels.update({label: 0 for each in found.videos for label in sorted(each.unpaired)})
+    remarks = {label: f"({count} span(s))" for label, count in labels.most_common()}
+    found.labels = choose("--label", request.label, remarks) or set(labels)
+    others = labels.keys() - found.labels
+    found.left_out["span(s) with other labels"] += sum(labels[label] for label in others)
+
+
+def _one_line(label: str) -> str:
+    return tidy(" ".join(label.split()))
 
 
 def _count(videos: Iterable[CodedVideo]) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
@@ -20,6 +21,8 @@ from drm_tf.errors import UserError
 
 TOOL = "Label Studio"
 KIND = "timelinelabels"
+RATE_FIELD = re.compile(r"(video|clip)?(fps|framerate|framespersecond)")
+MAX_RATE = 10_000
 UPLOAD_PREFIX = re.compile(r"(^|/)[0-9a-f]{8}-(?=[^/]+$)")
 
 
@@ -53,17 +56,14 @@ class _Task(msgspec.Struct):
 
 
 def read_label_studio(contents: Any, reading: Reading) -> list[Coding]:
-    if not (rate := reading.frame_rate):
-        raise UserError(
-            f"{reading.path} counts frames, and doesn't say at what rate. It is the frameRate of "
-            "the Video tag in Label Studio's labelling config, and not the video's own. Give it as "
-            "--frame-rate R, or --frame-rate 24 if the config has none."
-        )
     rows = shaped(contents if isinstance(contents, list) else [contents], list[dict], TOOL)
     codings = []
     repeats: Counter[tuple[Any, ...]] = Counter()
-    for row in rows:
-        task = shaped(row if isinstance(row.get("data"), dict) else _from_min(row), _Task, TOOL)
+    tasks = [
+        shaped(row if isinstance(row.get("data"), dict) else _from_min(row), _Task, TOOL)
+        for row in rows
+    ]
+    for task in tasks:
         done = [each for each in task.annotations if not each.was_cancelled]
         chosen = [each for each in done if each.ground_truth] or done
         reading.left_out["cancelled annotation(s)"] += len(task.annotations) - len(done)
@@ -77,8 +77,30 @@ def read_label_studio(contents: Any, reading: Reading) -> list[Coding]:
             count = repeats[name, *media]
             codings.append(Coding(media, name=name if count == 1 else f"{name} ({count})"))
             for result in annotation.result:
-                _add(codings[-1], result, rate, reading)
+                _add(codings[-1], result, _rate(task, reading), reading)
     return codings
+
+
+def _rate(task: _Task, reading: Reading) -> float:
+    """A task's own rate, which a config takes with `frameRate="$fps"`, or else the user's."""
+    own = set()
+    for key, value in task.data.items():
+        if RATE_FIELD.fullmatch(re.sub(r"[\W_]", "", key.lower())):
+            with suppress(TypeError, ValueError, OverflowError):
+                if 1 / MAX_RATE <= (rate := float(value)) <= MAX_RATE:
+                    own.add(
+                        max(rate, 1 / rate)
+                    )  # Label Studio takes less than 1 as a frame's length.
+    if len(own) == 1:
+        reading.own_rates.update(own)
+        return own.pop()
+    if not reading.frame_rate:
+        raise UserError(
+            f"{reading.path} counts frames, and doesn't say at what rate for every task. It is the "
+            "frameRate of the Video tag in Label Studio's labelling config, and not the video's "
+            "own. Give it as --frame-rate R, or --frame-rate 24 if the config has none."
+        )
+    return reading.frame_rate
 
 
 def _add(coding: Coding, result: _Result, rate: float, reading: Reading) -> None:
@@ -121,4 +143,5 @@ def _media(data: dict[str, Any]) -> list[Medium]:
 
 def _path(url: str) -> str:
     local = re.search(r"local-files/?\?d=([^&]*)", url)
-    return unquote(local[1] if local else url.partition("?")[0])
+    # An upload's folder is its project's number, and says nothing of where the original is.
+    return unquote(local[1] if local else re.sub(r".*\bupload/\d+/", "", url.partition("?")[0]))
