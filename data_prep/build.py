@@ -8,16 +8,16 @@ from pathlib import Path
 
 from natsort import natsorted
 
-from data_prep import folds, leaks
-from data_prep.clips import Clip, Footage, Problem, Request, Source, refuse
-from data_prep.copied_recordings import check_copies, find_copies
-from data_prep.extraction import Extractor, Summary
+from data_prep.clips import Clip, Footage, Problem, Request, Source, Summary, refuse
 from data_prep.masks import choose_masks
-from data_prep.piece_folds import describe_split, split_pieces
-from data_prep.pieces import PIECE_SAMPLING, cut_pieces
-from data_prep.shards import keep_earlier_records, remove_other_shards, write_shards
+from data_prep.records.extraction import Extractor
+from data_prep.records.pieces import PIECE_SAMPLING, cut_pieces
+from data_prep.records.shards import keep_earlier_records, remove_other_shards, write_shards
+from data_prep.records.workers import failed_clips, failed_recordings
 from data_prep.sources import read_source
-from data_prep.workers import failed_clips, failed_recordings
+from data_prep.splits import copied_clips, folds
+from data_prep.splits.copied_recordings import check_copies, find_copies
+from data_prep.splits.piece_folds import describe_split, split_pieces
 from drm_tf import files
 from drm_tf.data.description import FILE_NAME, FORMAT_VERSION, ClipEntry, Description, Fold
 from drm_tf.data.recordings import Recording
@@ -90,7 +90,7 @@ def build(
         classes = chosen.classes
         notes = [*source.notes, *chosen.notes]
         notes += [f"{one} and {other} were declared distinct." for one, other in distinct]
-        shares_groups = leaks.shares_groups(clips, chosen.folds)
+        shares_groups = copied_clips.shares_groups(clips, chosen.folds)
         moments = clips[0].view.moments
 
         shards, places = write_shards(clips, classes, extractor, out)
@@ -132,14 +132,16 @@ def _select_clips(job: _Build) -> _Selection:
     readable = [clip for clip in source.clips if clip.id not in failed]
     failed |= _unequal_views(readable, summaries)
     if not official:  # A benchmark is what it is.
-        failed |= leaks.copies(readable, summaries)
+        failed |= copied_clips.copies(readable, summaries)
     clips = [clip for clip in readable if clip.id not in failed]
     problems = job.report(failed, any_left=bool(clips))
 
     classes = _classes({clip.label for clip in clips})
-    twins = leaks.find_twins(clips, summaries, job.distinct)
-    test_folds, final = folds.split(leaks.with_twins(clips, twins), source.plan, request.seed)
-    notes = leaks.check_split(twins, test_folds, official)
+    twins = copied_clips.find_twins(clips, summaries, job.distinct)
+    test_folds, final = folds.split(
+        copied_clips.with_twins(clips, twins), source.plan, request.seed
+    )
+    notes = copied_clips.check_split(twins, test_folds, official)
     label = {clip.id: clip.label for clip in clips}
     for number, fold in enumerate(test_folds, 1):
         if unseen := {label[id_] for id_ in fold.test} - {label[id_] for id_ in fold.train}:

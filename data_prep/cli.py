@@ -120,7 +120,7 @@ def _read_source_flags(flags: argparse.Namespace, out: Path) -> tuple["Request",
 def _build(flags: argparse.Namespace) -> None:
     entry.start_tensorflow()
     from data_prep.build import build
-    from data_prep.inspection import summary
+    from data_prep.records.inspection import summary
 
     description = build(
         *_read_source_flags(flags, places.RECORDS),
@@ -134,7 +134,7 @@ def _build(flags: argparse.Namespace) -> None:
 
 def _frames(flags: argparse.Namespace) -> None:
     entry.start_tensorflow()
-    from data_prep.mask_frames import IMAGES, LIST, export_frames
+    from data_prep.records.mask_frames import IMAGES, LIST, export_frames
 
     count, skipped = export_frames(
         *_read_source_flags(flags, places.MASK_FRAMES), skip_bad=flags.skip_bad
@@ -170,8 +170,8 @@ def _inspect(flags: argparse.Namespace) -> None:
         )
     flags.records = places.place(flags, "records", places.RECORDS)
     entry.start_tensorflow()
-    from data_prep.inspection import class_counts, findings, summary
-    from data_prep.preview import write_contact_sheet
+    from data_prep.records.contact_sheet import write_contact_sheet
+    from data_prep.records.inspection import class_counts, findings, summary
     from drm_tf.data.records import Records
 
     records = Records(flags.records)

@@ -111,6 +111,41 @@ class Clip:
 
 
 @dataclass(frozen=True)
+class Piece(Clip):
+    """Twenty consecutive moments of a recording, labelled by the one in the middle.
+
+    Attributes:
+        cut: The id of the nearest labelled cut, whose subject and side of a split it takes.
+        series: The recording, of which its video may be one chapter.
+        labels: Those of its moments, less the two that the next piece begins with.
+    """
+
+    cut: str = ""
+    series: str = ""
+    labels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What is small enough to hold in memory for every clip.
+
+    Attributes:
+        start: The second at which its first frame comes.
+        last: The second at which its last frame comes.
+        lost: The few frames that it has lost, in words, or nothing.
+    """
+
+    start: float
+    last: float
+    frames: int
+    seconds: float
+    digest: str
+    fingerprint: bytes
+    lost: str
+    empty_masks: float
+
+
+@dataclass(frozen=True)
 class LabelledVideo:
     """A whole recording's labels, with its video.
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from natsort import natsorted
 
-from data_prep import folds
 from data_prep.clips import AUTHORS_FOLDER, Clip, Footage, Plan, Problem, Request, Source
-from data_prep.sources.lists import HOW_TO_GET, Entry, find_lists, read_splits
-from data_prep.sources.search import find_recordings, without_video_suffix
+from data_prep.sources.benchmark_lists import HOW_TO_GET, Entry, find_lists, read_splits
+from data_prep.sources.video_files import find_recordings, without_video_suffix
+from data_prep.splits import folds
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError
 

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from data_prep import folds
 from data_prep.clips import Clip, Footage, Problem, Request, Source, whole_recordings
 from data_prep.sources.folder_names import read_subjects
-from data_prep.sources.search import find_recordings, recording_names, subfolders
 from data_prep.sources.spelling import bare_label, side_named, tidy, unify_spelling
+from data_prep.sources.video_files import find_recordings, recording_names, subfolders
+from data_prep.splits import folds
 from drm_tf.errors import UserError
 
 LAYOUT = (

@@ -5,8 +5,8 @@ from dataclasses import replace
 from data_prep.clips import Request, Source
 from data_prep.sources.annotations import check_without_annotations, read_annotations
 from data_prep.sources.class_folders import read_class_folders
-from data_prep.sources.rows import read_rows
-from data_prep.sources.whole import background_class
+from data_prep.sources.recordings import background_class
+from data_prep.sources.tables.rows import read_rows
 from drm_tf.errors import UserError
 
 

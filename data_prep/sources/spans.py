@@ -13,10 +13,10 @@ from pathlib import Path
 from data_prep.clips import Problem, Request
 from data_prep.notices import folded
 from data_prep.sources.annotations import KINDS, check_without_annotations
-from data_prep.sources.annotations.gathering import Annotations, gather
-from data_prep.sources.rows import read_rows
+from data_prep.sources.annotations.coded_videos import Annotations, read_coded_videos
+from data_prep.sources.recordings import describe_overlaps
 from data_prep.sources.spelling import spelled_as_text
-from data_prep.sources.whole import describe_overlaps
+from data_prep.sources.tables.rows import read_rows
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.errors import UserError
 
@@ -41,7 +41,7 @@ def labels_as_csv(request: Request) -> str:
 def spans_by_video(request: Request) -> SpansByVideo:
     if not request.root.exists():
         raise UserError(f"There is no {request.root}. Name a list, or {KINDS}.")
-    if found := gather(request):
+    if found := read_coded_videos(request):
         return _annotated(found, request.verbose)
     if request.root.is_dir():
         raise UserError(f"{request.root} holds no annotation file. Name a list, or {KINDS}.")

@@ -1,7 +1,8 @@
 """The generated data set, which comes with true masks and true camera motion."""
 
-from data_prep import folds, synthetic
+from data_prep import synthetic
 from data_prep.clips import Clip, Footage, Request, Source
+from data_prep.splits import folds
 from drm_tf import files
 
 FOLDS = 4

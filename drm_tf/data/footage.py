@@ -5,17 +5,15 @@ alone settle nothing: two clips match only if, at some shift in time, they also 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
 import msgspec
 import numpy as np
-import tensorflow as tf
 from scipy.spatial import KDTree
 
-from drm_tf.data.records import IMAGES, SAMPLINGS, Records
 from drm_tf.data.sampling import Sampling
 
 # Runs store fingerprints, so these can't change.
@@ -117,19 +115,6 @@ def fingerprint(
     members = moment_of == np.arange(moment_of.max() + 1)[:, None]
     means = members / members.sum(axis=1, keepdims=True)
     return _Film(means @ places * seconds / frames, means @ pictures).pack()
-
-
-def fingerprints(records: Records, clip_ids: Iterable[str]) -> list[bytes]:
-    """The fingerprint of each of these clips."""
-    found, sampling = [], records.description.sampling
-    for clip_id in clip_ids:
-        clip = records.clips[clip_id]
-        example = tf.train.SequenceExample.FromString(records.read(clip_id))
-        images = example.feature_lists.feature_list[IMAGES].feature
-        jpegs = [image.bytes_list.value[0] for image in images]
-        samplings = np.array(example.context.feature[SAMPLINGS].int64_list.value)
-        found.append(fingerprint(jpegs, samplings, sampling, clip.frames, clip.seconds))
-    return found
 
 
 def change_in(packed: bytes) -> float:

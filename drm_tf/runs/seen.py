@@ -8,8 +8,9 @@ from pathlib import Path
 
 from drm_tf import files
 from drm_tf.data.description import FILE_NAME, earlier_folder, read_description
-from drm_tf.data.footage import fingerprints, matches
+from drm_tf.data.footage import matches
 from drm_tf.data.records import Records
+from drm_tf.data.stored_footage import fingerprints
 from drm_tf.errors import UserError
 from drm_tf.runs.run import Run, fold_folder
 

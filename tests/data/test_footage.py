@@ -2,9 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from drm_tf.data.footage import fingerprint, fingerprints, matches
+from drm_tf.data.footage import fingerprint, matches
 from drm_tf.data.sampling import Sampling
 from drm_tf.data.storage import encode_frame, to_stored_size
+from drm_tf.data.stored_footage import fingerprints
 from drm_tf.data.video import read_frames
 from tests.stand_ins import RATE, take, write_video
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from data_prep import extraction, shards
 from data_prep.build import build
 from data_prep.clips import Request
+from data_prep.records import extraction, shards
 from drm_tf.data.description import FILE_NAME, earlier_folder, mark_used
 from drm_tf.data.records import Records, parse
 from drm_tf.data.sampling import Sampling

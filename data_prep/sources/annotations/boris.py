@@ -17,7 +17,7 @@ from data_prep.sources.annotations.codings import (
     Reading,
     shaped,
 )
-from data_prep.sources.annotations.videos import is_sound
+from data_prep.sources.annotations.video_links import is_sound
 from data_prep.sources.spelling import bare_label
 
 NO_SUBJECT = "No focal subject"

@@ -21,9 +21,9 @@ from data_prep.sources.annotations.boris import (
     with_picture,
 )
 from data_prep.sources.annotations.codings import POINTS, BadAnnotations, Coding, Reading
-from data_prep.sources.columns import CLOCK, NUMBER, seconds_in
-from data_prep.sources.search import without_video_suffix
-from data_prep.sources.table import IS_HEADER, read_table
+from data_prep.sources.tables.cells import IS_HEADER, read_table
+from data_prep.sources.tables.columns import CLOCK, NUMBER, seconds_in
+from data_prep.sources.video_files import without_video_suffix
 
 MAX_PREAMBLE_LINES = 1000
 MEDIA_COLUMNS = ("mediafilepath", "mediafilename", "mediafile")

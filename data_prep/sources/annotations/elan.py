@@ -17,7 +17,7 @@ from data_prep.sources.annotations.codings import (
     Medium,
     Reading,
 )
-from data_prep.sources.annotations.videos import is_sound
+from data_prep.sources.annotations.video_links import is_sound
 
 Times = tuple[float, float] | None
 # Slots' seconds, by their ids.

@@ -17,9 +17,9 @@ from data_prep.sources.annotations.codings import MAX_DEPTH, BadAnnotations, Cod
 from data_prep.sources.annotations.elan import read_elan
 from data_prep.sources.annotations.label_studio import read_label_studio
 from data_prep.sources.annotations.via import read_via
-from data_prep.sources.annotations.videos import link_path
-from data_prep.sources.search import subfolders
-from data_prep.sources.table import SAVE_AGAIN, decode_text
+from data_prep.sources.annotations.video_links import link_path
+from data_prep.sources.tables.cells import SAVE_AGAIN, decode_text
+from data_prep.sources.video_files import subfolders
 from drm_tf.data.video.folders import visible
 from drm_tf.errors import UserError
 

@@ -16,7 +16,7 @@ from data_prep.sources.annotations.codings import (
     Reading,
     shaped,
 )
-from data_prep.sources.search import without_video_suffix
+from data_prep.sources.video_files import without_video_suffix
 from drm_tf.errors import UserError
 
 TOOL = "Label Studio"

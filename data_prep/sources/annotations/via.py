@@ -13,7 +13,7 @@ from data_prep.sources.annotations.codings import (
     Reading,
     shaped,
 )
-from data_prep.sources.annotations.videos import is_sound
+from data_prep.sources.annotations.video_links import is_sound
 
 CHECKBOXES = 2
 # What a segment holds until someone labels it.

@@ -29,7 +29,7 @@ from drm_tf.data.video.packets import (
     read_packets,
 )
 from drm_tf.data.video.pixels import Display
-from drm_tf.data.video.wholeness import check_whole
+from drm_tf.data.video.truncation import check_whole
 
 # A whole file can have packets without a picture of their own: a second field, or a reference
 # that is never shown. It doesn't have more than this many in a row.

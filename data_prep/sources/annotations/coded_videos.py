@@ -11,8 +11,7 @@ from pathlib import Path
 
 from data_prep.clips import Problem, Request, check_count
 from data_prep.notices import folded, listed
-from data_prep.sources.annotations import choices
-from data_prep.sources.annotations.choices import CodedVideo, Link
+from data_prep.sources.annotations import selection
 from data_prep.sources.annotations.codings import BadAnnotations, Coding, Reading
 from data_prep.sources.annotations.formats import (
     TABLE_SUFFIXES,
@@ -20,7 +19,8 @@ from data_prep.sources.annotations.formats import (
     lengths_in_projects,
     read_codings,
 )
-from data_prep.sources.annotations.videos import VideoFinder, link_path
+from data_prep.sources.annotations.selection import CodedVideo, Link
+from data_prep.sources.annotations.video_links import VideoFinder, link_path
 from data_prep.sources.choices import choose
 from data_prep.sources.spelling import tidy
 from drm_tf.data.recordings import LabelledSpan
@@ -79,7 +79,7 @@ class Annotations:
             raise UserError("\n".join(lines)) from error
 
 
-def gather(request: Request) -> Annotations | None:
+def read_coded_videos(request: Request) -> Annotations | None:
     """None if the source holds no annotation file. What is left out is counted on stderr."""
     root = Path(os.path.normpath(request.root.absolute()))
     # With its columns named, even a BORIS export is a list.
@@ -97,7 +97,7 @@ def gather(request: Request) -> Annotations | None:
         if found.problems and not links and not found.camera_questions:
             return found
         codings = [coding for its_own in files.values() for coding in its_own]
-        tiers = choices.choose_tiers(codings, request.tier, request.root)
+        tiers = selection.choose_tiers(codings, request.tier, request.root)
         coded = _in_tiers(links, tiers, found, finder)
         if coded or not found.camera_questions:
             _choose_spans(coded, request, found)
@@ -151,7 +151,7 @@ def _link_videos(
     finder.expect(link for _, coding in codings for each in coding.media for link in each.links)
     sessions = defaultdict(list)
     for (file, coding), media in zip(
-        codings, choices.choose_media(files, request.video), strict=True
+        codings, selection.choose_media(files, request.video), strict=True
     ):
         if media is None:
             found.left_out["coding(s) of other videos"] += 1
@@ -162,8 +162,8 @@ def _link_videos(
     for (file, _), session in sessions.items():
         origin = found.origin_of(file, session[0][0].session)
         try:
-            links, question = choices.settle_cameras(
-                [link for each in session for link in choices.locate(*each, file, finder)]
+            links, question = selection.settle_cameras(
+                [link for each in session for link in selection.locate(*each, file, finder)]
             )
             if links and links[0].coding.fault:
                 raise BadAnnotations(links[0].coding.fault)
@@ -208,7 +208,7 @@ def _place(
 
 
 def _choose_spans(coded: list[CodedVideo], request: Request, found: Annotations) -> None:
-    found.videos, found.coding_questions = choices.settle_rivals(coded, request.coding)
+    found.videos, found.coding_questions = selection.settle_rivals(coded, request.coding)
     rivals = _count(coded) - _count(found.videos)
     found.left_out["span(s) in other codings of the same videos"] += rivals
     labels = Counter(span.label for each in found.videos for span in each.spans)

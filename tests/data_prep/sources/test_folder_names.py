@@ -3,7 +3,7 @@ import pytest
 from data_prep.clips import Request
 from data_prep.sources.custom import read_custom
 from data_prep.sources.folder_names import read_subjects
-from tests.data_prep.annotation_files import (
+from tests.data_prep.sources.annotations.samples import (
     ACTS,
     eaf,
 )

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from data_prep import folds
 from data_prep.clips import Clip, Footage
+from data_prep.splits import folds
 from drm_tf.data.description import Fold
 from drm_tf.errors import UserError
 

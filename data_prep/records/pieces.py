@@ -4,11 +4,11 @@ import math
 import statistics
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from data_prep.clips import Clip, LabelledVideo, Source
+from data_prep.clips import LabelledVideo, Piece, Source
 from drm_tf.data.recordings import PIECE_STEPS, labels_at
 from drm_tf.data.sampling import FRAMES, Sampling
 from drm_tf.data.video import Moments, Span
@@ -18,21 +18,6 @@ PIECE_SAMPLING = Sampling(count=1)
 STEPS_PER_SPAN = 15
 # Shorter steps cost more and show little new. Over longer ones, motion can't be followed.
 MIN_STEP, MAX_STEP = 0.1, 0.2
-
-
-@dataclass(frozen=True)
-class Piece(Clip):
-    """Twenty consecutive moments of a recording, labelled by the one in the middle.
-
-    Attributes:
-        cut: The id of the nearest labelled cut, whose subject and side of a split it takes.
-        series: The recording, of which its video may be one chapter.
-        labels: Those of its moments, less the two that the next piece begins with.
-    """
-
-    cut: str = ""
-    series: str = ""
-    labels: tuple[str, ...] = ()
 
 
 def choose_step(videos: Sequence[LabelledVideo]) -> float:

@@ -6,9 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from data_prep.clips import Footage
-from data_prep.extraction import Summary
-from data_prep.pieces import Piece
+from data_prep.clips import Footage, Piece, Summary
 from drm_tf.data import footage
 from drm_tf.data.description import Fold
 from drm_tf.errors import UserError

@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from data_prep.clips import Clip, Footage, Problem
-from data_prep.extraction import Summary
+from data_prep.clips import Clip, Footage, Problem, Summary
 from drm_tf.data import footage
 from drm_tf.data.description import Fold
 from drm_tf.errors import UserError

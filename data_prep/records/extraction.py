@@ -9,10 +9,10 @@ import cv2
 import msgspec
 import numpy as np
 
-from data_prep.clips import Clip, Footage
+from data_prep.clips import Clip, Footage, Summary
 from data_prep.masks import Masks
+from data_prep.records.workers import for_each_sample
 from data_prep.stamps import stamp
-from data_prep.workers import for_each_sample
 from drm_tf import files
 from drm_tf.data.description import FORMAT_VERSION
 from drm_tf.data.footage import fingerprint
@@ -21,26 +21,6 @@ from drm_tf.data.storage import encode_frame, to_stored_size
 from drm_tf.data.video import Sample
 
 CHECKSUM_BYTES = 4
-
-
-@dataclass(frozen=True)
-class Summary:
-    """What is small enough to hold in memory for every clip.
-
-    Attributes:
-        start: The second at which its first frame comes.
-        last: The second at which its last frame comes.
-        lost: The few frames that it has lost, in words, or nothing.
-    """
-
-    start: float
-    last: float
-    frames: int
-    seconds: float
-    digest: str
-    fingerprint: bytes
-    lost: str
-    empty_masks: float
 
 
 @dataclass(frozen=True)

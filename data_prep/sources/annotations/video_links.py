@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from data_prep.sources.annotations.codings import BadAnnotations
 from data_prep.sources.folder_names import is_storage
-from data_prep.sources.search import SYSTEM_FOLDERS, VIDEO_SUFFIXES, without_video_suffix
+from data_prep.sources.video_files import SYSTEM_FOLDERS, VIDEO_SUFFIXES, without_video_suffix
 from drm_tf.wording import some
 
 SOUND_SUFFIXES = (".aac", ".aif", ".aiff", ".flac", ".m4a", ".mp3", ".oga", ".opus", ".wav", ".wma")

@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
-from data_prep import folds
 from data_prep.clips import Request
 from data_prep.sources import read_source
+from data_prep.splits import folds
 from drm_tf.data.description import Fold
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError

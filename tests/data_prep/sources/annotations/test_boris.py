@@ -4,7 +4,7 @@ from data_prep.cli import main
 from data_prep.clips import Request
 from data_prep.sources.custom import read_custom
 from drm_tf.errors import UserError
-from tests.data_prep.annotation_files import (
+from tests.data_prep.sources.annotations.samples import (
     AGGREGATED,
     EVENTS,
     NEW_TABULAR,

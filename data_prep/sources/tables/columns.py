@@ -10,9 +10,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from data_prep.notices import listed
-from data_prep.sources.search import without_video_suffix
 from data_prep.sources.spelling import side_named
-from data_prep.sources.table import IS_HEADER, Table, read_table
+from data_prep.sources.tables.cells import IS_HEADER, Table, read_table
+from data_prep.sources.video_files import without_video_suffix
 from drm_tf.errors import UserError
 
 UNITS: dict[str, float] = {"": 1, "s": 1, "secs?": 1, "seconds?": 1, "h*mmss+(ms|f+)?": 1}

@@ -8,16 +8,18 @@ import pytest
 import tensorflow as tf
 from pytest import approx
 
-from data_prep import extraction, folds, synthetic
+from data_prep import synthetic
 from data_prep.build import build
 from data_prep.cli import main
 from data_prep.clips import Clip, Footage, LabelledVideo, Request, Source
-from data_prep.mask_frames import export_frames
 from data_prep.masks.builtin import BuiltinMasks
-from data_prep.piece_folds import describe_split, split_pieces
-from data_prep.pieces import choose_step, cut_pieces
+from data_prep.records import extraction
+from data_prep.records.mask_frames import export_frames
+from data_prep.records.pieces import choose_step, cut_pieces
 from data_prep.sources.custom import read_custom
-from data_prep.sources.whole import describe_overlaps, one_at_a_time
+from data_prep.sources.recordings import describe_overlaps, one_at_a_time
+from data_prep.splits import folds
+from data_prep.splits.piece_folds import describe_split, split_pieces
 from drm_tf.data.recordings import LabelledSpan, Recording
 from drm_tf.data.records import Records, parse
 from drm_tf.data.sampling import Sampling

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from data_prep import folds
 from data_prep.clips import Clip, Footage, Plan, Problem, Request, Source, cut_id, whole_recordings
-from data_prep.sources.columns import CLOCK, NUMBER, TIMES, Column, read_columns, seconds_in
-from data_prep.sources.raters import RatedRow, choose_rows
-from data_prep.sources.search import recording_names
+from data_prep.sources.recordings import as_recordings
 from data_prep.sources.spelling import bare_label, read_as_text, side_named, tidy, unify_spelling
-from data_prep.sources.table import ExactNumber, Table
-from data_prep.sources.whole import as_recordings
+from data_prep.sources.tables.cells import ExactNumber, Table
+from data_prep.sources.tables.columns import CLOCK, NUMBER, TIMES, Column, read_columns, seconds_in
+from data_prep.sources.tables.raters import RatedRow, choose_rows
+from data_prep.sources.video_files import recording_names
+from data_prep.splits import folds
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError
 

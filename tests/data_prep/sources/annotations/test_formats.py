@@ -20,7 +20,7 @@ from data_prep.sources.spans import labels_as_csv
 from drm_tf.data.recordings import LabelledSpan, Recording
 from drm_tf.errors import UserError
 from drm_tf.serving.outputs.elan import to_eaf
-from tests.data_prep.annotation_files import (
+from tests.data_prep.sources.annotations.samples import (
     ACTS,
     AGGREGATED,
     EVENTS,

@@ -1,7 +1,7 @@
 import pytest
 
 from drm_tf.errors import UserError
-from tests.data_prep.annotation_files import ACTS, SPANS, eaf, rows
+from tests.data_prep.sources.annotations.samples import ACTS, SPANS, eaf, rows
 
 
 def document(slots, tiers, link="a.mp4"):

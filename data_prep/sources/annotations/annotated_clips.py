@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from data_prep import folds
 from data_prep.clips import Clip, Footage, Problem, Request, Source, cut_id, whole_recordings
 from data_prep.notices import folded, listed
-from data_prep.sources.annotations.choices import CodedVideo
-from data_prep.sources.annotations.gathering import Annotations, gather
+from data_prep.sources.annotations.coded_videos import Annotations, read_coded_videos
+from data_prep.sources.annotations.selection import CodedVideo
 from data_prep.sources.folder_names import NUMBERED_PERSON, Subjects, read_subjects
-from data_prep.sources.search import recording_names
+from data_prep.sources.recordings import as_recordings, background_class
 from data_prep.sources.spelling import bare_label, side_named, tidy, unify_spelling
-from data_prep.sources.whole import as_recordings, background_class
+from data_prep.sources.video_files import recording_names
+from data_prep.splits import folds
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError
 from drm_tf.wording import some
@@ -22,7 +22,7 @@ from drm_tf.wording import some
 
 def read_annotations(request: Request) -> Source | None:
     """None if the source holds no annotation file."""
-    if not (found := gather(request)):
+    if not (found := read_coded_videos(request)):
         return None
     with found.problems_first(request.verbose):
         if questions := [*found.camera_questions, *found.coding_questions]:

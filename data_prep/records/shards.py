@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from data_prep.clips import Clip
-from data_prep.extraction import Extractor
+from data_prep.records.extraction import Extractor
 from drm_tf import files
 from drm_tf.data.description import (
     FILE_NAME,

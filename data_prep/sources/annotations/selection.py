@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from data_prep.sources.annotations.codings import BadAnnotations, Coding, Medium
-from data_prep.sources.annotations.videos import VideoFinder, link_path
+from data_prep.sources.annotations.video_links import VideoFinder, link_path
 from data_prep.sources.choices import choose, listing, matching
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.errors import UserError

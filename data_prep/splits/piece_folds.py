@@ -8,9 +8,8 @@ from itertools import chain, groupby
 
 import numpy as np
 
-from data_prep import folds
-from data_prep.clips import Clip, LabelledVideo, Plan, Request
-from data_prep.pieces import Piece
+from data_prep.clips import Clip, LabelledVideo, Piece, Plan, Request
+from data_prep.splits import folds
 from drm_tf.data.description import Fold
 from drm_tf.errors import UserError
 from drm_tf.wording import some

@@ -1,0 +1,1 @@
+"""Writing TFRecords of frames and masks, and inspecting them."""

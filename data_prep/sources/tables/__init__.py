@@ -1,0 +1,1 @@
+"""Lists of labelled clips, as CSV files or workbooks."""

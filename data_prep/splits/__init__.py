@@ -1,0 +1,1 @@
+"""Folds, and the copies that must stay on one side of them."""
