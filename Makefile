@@ -64,13 +64,13 @@ mask-frames: ready ## Export the frames that need JPPNet's masks: [SOURCE=] [OUT
 inspect: ready ## Check records, and draw a contact sheet
 	$(DRM_PREP) inspect $(FLAGS)
 
-train: ready ## Train or resume: [FOLD=1|final] [PRESET=paper] [SEED=0] [GIN='a.b=1'] [FROM=run] [CACHE=dir]
+train: ready ## Train, resume or refit: [SOURCE=dir|file] [FOLD=1|final] [PRESET=paper] [SEED=0] [GIN='a.b=1'] [FROM=run] [CACHE=dir]
 	$(DRM) train $(FLAGS)
 
 tensorboard: ready ## Watch all runs, or one DATASET
 	$(DRM) tensorboard $(FLAGS)
 
-evaluate: ready ## Print a run's test scores and write its report, or score its export: [SOURCE=dir|file]
+evaluate: ready ## Print a run's test scores and write its report, or score it on other video: [SOURCE=dir|file]
 	$(DRM) evaluate $(FLAGS)
 
 compare: ready ## Compare runs with the first: RUNS='runs/a runs/b'
@@ -82,7 +82,7 @@ tables: ready ## Train the paper's tables: [ROWS=table2,lrcn] [SEEDS=0,1,2] [FOL
 export: ready ## Write a SavedModel: [FOLD=]
 	$(DRM) export $(FLAGS)
 
-predict: ready ## Label a video with the export: VIDEO=file|dir [FLAGS=--timeline [OUT=dir]]
+predict: ready ## Label a video: VIDEO=file|dir [FLAGS=--timeline [OUT=dir]]
 	$(DRM) predict $(FLAGS)
 
 watch: ready ## Print interactions as they happen: [VIDEO=camera|address|file] [FLAGS=--json]

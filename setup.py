@@ -19,6 +19,7 @@ setup(
     },
     install_requires=[
         "absl-py>=2.1,<3",
+        "ai-edge-litert>=2.4,<3",
         "av>=18.1,<19",
         "certifi>=2024.7.4",
         "charset-normalizer>=3.4,<4",
@@ -35,6 +36,7 @@ setup(
         "opencv-python-headless>=5.1,<6",
         "openpyxl>=3.1,<4",
         "pillow>=11,<14",
+        "protobuf>=5,<8",
         "safetensors>=0.5,<1",
         "scikit-learn>=1.6,<2",
         "scipy>=1.15,<2",

@@ -1,27 +1,25 @@
 """`drm-prep`: flags in, one library call, text out. Heavy imports wait for a command."""
 
 import argparse
-import errno
 import io
 import json
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import fields
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from data_prep.notices import folded
-from drm_tf import usage
-from drm_tf.cli import entry, places
-from drm_tf.cli.source_flags import add_label_flags, add_reading_flags
+from drm_tf import api, files, places, usage
+from drm_tf.cli import entry, folder_flags
+from drm_tf.cli.source_flags import (
+    add_reading_flags,
+    add_source_flags,
+    given_flags,
+    whole,
+)
 from drm_tf.errors import UserError
+from drm_tf.native_output import start_tensorflow
 
-if TYPE_CHECKING:
-    from data_prep.clips import Request
-    from drm_tf.data.sampling import Sampling
-
-BUILTIN = "builtin"
 CONTACT_SHEET = "contact-sheet.png"
 
 
@@ -30,12 +28,12 @@ def main(argv: Sequence[str] | None = None) -> None:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     build = commands.add_parser("build", help="write TFRecords of frames and masks")
-    _add_source_flags(build, places.RECORDS)
+    _add_build_flags(build, places.RECORDS)
     build.add_argument("--segmenter", type=Path, metavar="FILE", help="the built-in model, offline")
     build.set_defaults(command=_build)
 
     frames = commands.add_parser("frames", help="export the frames that need JPPNet's masks")
-    _add_source_flags(frames, places.MASK_FRAMES)
+    _add_build_flags(frames, places.MASK_FRAMES)
     frames.set_defaults(command=_frames)
 
     labels = commands.add_parser("labels", help="print the spans that are read, as a CSV")
@@ -47,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     inspect = commands.add_parser("inspect", help="check records and write a contact sheet")
     inspect.add_argument("records", type=Path, nargs="?", help=f"default: {places.RECORDS}/NAME")
-    places.add_places(inspect)
+    folder_flags.add_places(inspect)
     inspect.add_argument("--json", action="store_true", help="print every clip and fold as JSON")
     inspect.add_argument(
         "--sheet", type=Path, metavar="PNG", help=f"default: {CONTACT_SHEET} with the records"
@@ -57,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     entry.run(parser, argv)
 
 
-def _add_source_flags(parser: argparse.ArgumentParser, out: Path) -> None:
+def _add_build_flags(parser: argparse.ArgumentParser, out: Path) -> None:
     add = parser.add_argument
     add(
         "--dataset",
@@ -72,72 +70,38 @@ def _add_source_flags(parser: argparse.ArgumentParser, out: Path) -> None:
         help=f"class folders, a list, or annotation files (default: {places.SOURCES}/NAME)",
     )
     add("--out", type=Path, metavar="DIR", help=f"the folder to write (default: {out}/NAME)")
-    add("--masks", metavar=f"DIR|{BUILTIN}", help="label maps from JPPNet or SCHP")
-    add("--lists", type=Path, metavar="DIR", help="the authors' labels and splits")
-    add("--samplings", type=_whole(1, 64), default=4, metavar="K", help="of 20 frames (default 4)")
-    add("--max-step", type=_whole(1), metavar="N", help="cap the gap between sampled frames")
-    add("--folds", type=_whole(2, 1000), metavar="N", help="how many folds to draw")
-    add("--seed", type=_whole(0), default=0, help="for folds and generated clips (default 0)")
-    add(
-        "--distinct",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar="ID",
-        help="two clips or recordings that look like copies, and are not (can be repeated)",
-    )
-    add("--second-view", action="store_true", help="store the other person's view too")
-    add("--subjects", type=_whole(2), metavar="N", help="synthetic: how many people")
-    add("--takes", type=_whole(1), metavar="N", help="synthetic: clips a class for each person")
-    add_label_flags(parser)
-    parser.set_defaults(for_training=True)
+    add("--seed", type=whole(0), default=0, help="for folds and generated clips (default 0)")
+    add_source_flags(parser)
 
 
-def _whole(lowest: int, highest: int = 2**31) -> Callable[[str], int]:
-    def whole_number(text: str) -> int:
-        if not lowest <= int(text) <= highest:
-            raise argparse.ArgumentTypeError(f"{text} is not from {lowest} to {highest}")
-        return int(text)
-
-    return whole_number
-
-
-def _read_source_flags(flags: argparse.Namespace, out: Path) -> tuple["Request", Path, "Sampling"]:
-    from data_prep.clips import Request
-    from data_prep.sources import READERS
-    from drm_tf.data.sampling import Sampling
-
-    values = {field.name: getattr(flags, field.name) for field in fields(Request)}
-    values["dataset"] = flags.dataset if flags.dataset in READERS else "custom"
-    values["masks"] = Path(flags.masks) if flags.masks and flags.masks != BUILTIN else None
+def _source(flags: argparse.Namespace) -> Path | None:
     # Given only a folder to write, the command keeps generated videos inside it.
-    if not (flags.dataset == "synthetic" and flags.out and not usage.target()):
-        values["source"] = places.place(flags, "source", places.SOURCES)
-    flags.out = places.place(flags, "out", out)
-    return Request(**values), flags.out, Sampling(flags.samplings, flags.max_step)
+    if flags.dataset == "synthetic" and flags.out and not usage.target():
+        return flags.source
+    return folder_flags.place(flags, "source", places.SOURCES)
 
 
 def _build(flags: argparse.Namespace) -> None:
-    entry.start_tensorflow()
-    from data_prep.build import build
     from data_prep.records.inspection import summary
 
-    description = build(
-        *_read_source_flags(flags, places.RECORDS),
-        builtin_masks=flags.masks == BUILTIN,
-        segmenter=flags.segmenter,
-        skip_bad=flags.skip_bad,
-        distinct=flags.distinct,
+    options = given_flags(flags, add_source_flags) | {"seed": flags.seed}
+    records = api.prepare(
+        _source(flags), flags.out, dataset=flags.dataset, segmenter=flags.segmenter, **options
     )
-    print(f"Wrote {flags.out}: {summary(description, flags.verbose)}")
+    print(f"Wrote {records.folder}: {summary(records.description, flags.verbose)}")
 
 
 def _frames(flags: argparse.Namespace) -> None:
-    entry.start_tensorflow()
+    from data_prep.options import to_reading
+
+    options = given_flags(flags, add_source_flags) | {"seed": flags.seed}
+    asked = to_reading(_source(flags), flags.dataset, options)
+    flags.out = folder_flags.place(flags, "out", places.MASK_FRAMES)
+    start_tensorflow()
     from data_prep.records.mask_frames import IMAGES, LIST, export_frames
 
     count, skipped = export_frames(
-        *_read_source_flags(flags, places.MASK_FRAMES), skip_bad=flags.skip_bad
+        asked.request, flags.out, asked.sampling, skip_bad=asked.skip_bad
     )
     for problem in folded(skipped, flags.verbose):
         print(f"Skipped {problem}")
@@ -168,8 +132,8 @@ def _inspect(flags: argparse.Namespace) -> None:
         raise UserError(
             f"Name the records, or a data set as in {usage.option('--dataset', 'pev')}."
         )
-    flags.records = places.place(flags, "records", places.RECORDS)
-    entry.start_tensorflow()
+    flags.records = folder_flags.place(flags, "records", places.RECORDS)
+    start_tensorflow()
     from data_prep.records.contact_sheet import write_contact_sheet
     from data_prep.records.inspection import class_counts, findings, summary
     from drm_tf.data.records import Records
@@ -184,7 +148,7 @@ def _inspect(flags: argparse.Namespace) -> None:
     try:
         write_contact_sheet(records, sheet)
     except OSError as error:
-        if flags.sheet or error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+        if flags.sheet or error.errno not in files.READ_ONLY:
             raise
         sheet = Path(tempfile.mkdtemp(prefix="drm-")) / CONTACT_SHEET
         write_contact_sheet(records, sheet)

@@ -6,10 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from data_prep.notices import folded
 from drm_tf.data.description import Fold
 from drm_tf.data.recordings import Recording
-from drm_tf.data.video import Moments, Span
+from drm_tf.data.sampling import Sampling
+from drm_tf.data.sketches import sketch
+from drm_tf.data.video import Moments, Sample, Span
 from drm_tf.errors import UserError
 from drm_tf.usage import option
 
@@ -140,9 +144,22 @@ class Summary:
     frames: int
     seconds: float
     digest: str
-    fingerprint: bytes
+    sketch: bytes
     lost: str
-    empty_masks: float
+    empty_masks: float = field(default=0.0, kw_only=True)
+
+    @staticmethod
+    def of(sample: Sample, sampling: Sampling, thumbnails: np.ndarray) -> "Summary":
+        seconds = round(sample.seconds, 3)
+        return Summary(
+            start=round(sample.edges[0], 6),
+            last=round(sample.edges[-2], 6),
+            frames=sample.length,
+            seconds=seconds,
+            digest=sample.digest,
+            sketch=sketch(thumbnails, sample.samplings, sampling, sample.length, seconds),
+            lost=", and ".join(map(str, sample.gaps)),
+        )
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from drm_tf.cli import entry, places
+from drm_tf import places
+from drm_tf.cli import entry
 from drm_tf.data.description import read_description
 
 NEXT = """
@@ -11,7 +12,7 @@ Try next:
   make overlay DATASET=demo VIDEO={video}   # what the model sees
   make predict DATASET=demo VIDEO={video} FLAGS=--timeline   # a page to review
   make tensorboard   # the curves; the report is {report}
-  make tfrecords DATASET=mine SOURCE=path/to/clips   # your own video: see docs/your-data.md"""
+  make train DATASET=mine SOURCE=path/to/clips   # your own video: see docs/your-data.md"""
 
 
 def verdict(video: Path, true: str, label: str, probability: float) -> str:
@@ -20,7 +21,6 @@ def verdict(video: Path, true: str, label: str, probability: float) -> str:
 
 
 def finish(flags: argparse.Namespace) -> None:
-    entry.start_tensorflow()
     from drm_tf.serving.recognizer import Recognizer
 
     recognizer = Recognizer(places.EXPORTS / "demo")

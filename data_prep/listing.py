@@ -1,27 +1,46 @@
-"""Lists a user's labels for `drm`, which runs this module and talks JSON with it."""
+"""What labelled video a source holds, for scoring a model on it or showing it beside one."""
 
-import json
 import shlex
-import sys
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from data_prep.clips import Request, refuse
 from data_prep.sources import read_source
 from data_prep.sources.spans import spans_by_video
 from data_prep.sources.spelling import bare_label
-from drm_tf.data.listing import ListedClip, Listing
-from drm_tf.data.recordings import LabelledSpan
+from drm_tf.data.recordings import LabelledSpan, Recording
+from drm_tf.data.video import Span
 from drm_tf.errors import UserError
 
 
-def _source(
-    path: str, options: dict[str, Any], classes: Sequence[str], background: str | None
+@dataclass(frozen=True)
+class ListedClip:
+    """`origin` is its file or row, for messages."""
+
+    id: str
+    label: str
+    origin: str
+    path: str
+    span: Span
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Clips, or else whole recordings with their videos' paths. Nothing is decoded yet."""
+
+    clips: tuple[ListedClip, ...]
+    recordings: tuple[tuple[str, Recording], ...]
+    background: str | None
+    problems: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def list_source(
+    request: Request, skip_bad: bool, classes: Sequence[str], background: str | None
 ) -> Listing:
-    skip_bad = options.pop("skip_bad", False)
-    request = Request("custom", Path(path), **options, for_training=False)
+    """A label that is one of the `classes`, or the source's background, is spelt as they are."""
+    request = replace(request, for_training=False)
     source = read_source(request, Path())
     if not (skip_bad and (source.clips or source.recordings)):
         refuse(source.problems, request.verbose)
@@ -44,23 +63,15 @@ def _source(
     return Listing(clips, tuple(recordings), idle, tuple(map(str, source.problems)), source.notes)
 
 
-def _labels(path: str) -> dict[str, list[LabelledSpan]]:
-    request = Request("custom", Path(path))
+def list_labels(path: Path) -> dict[Path, list[LabelledSpan]]:
+    """Each video's spans, by where a list or an annotation file says it is. It needn't be there."""
+    request = Request("custom", path)
     if not request.root.is_file():
         raise UserError(f"There is no file {path}. Name a list or an annotation file.")
     try:
-        return {str(video): spans for video, spans in spans_by_video(request).items() if spans}
+        return {video.resolve(): spans for video, spans in spans_by_video(request).items() if spans}
     except UserError as error:
         raise UserError(
-            f"{error}\nTo use such flags, or to check it: drm-prep labels {shlex.quote(path)} > "
-            "labels.csv, and give that CSV."
+            f"{error}\nTo use such flags, or to check it: drm-prep labels {shlex.quote(str(path))} "
+            "> labels.csv, and give that CSV."
         ) from error
-
-
-if __name__ == "__main__":
-    kind, *question = json.load(sys.stdin)
-    try:
-        answer = {"found": _source(*question) if kind == "source" else _labels(*question)}
-        print(json.dumps(answer, default=asdict))
-    except (UserError, OSError) as error:
-        print(json.dumps({"error": str(error)}))

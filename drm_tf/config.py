@@ -16,7 +16,7 @@ from gin import config_parser
 
 from drm_tf.data.sampling import FRAMES
 from drm_tf.errors import UserError
-from drm_tf.settings import BASELINE_HEADS, BLOCK_INPUTS, Settings
+from drm_tf.settings import BASELINE_HEADS, BLOCK_INPUTS, FORMAT_2_HEAD, RIDGE_HEAD, Settings
 from drm_tf.usage import option
 
 GIN_FOLDER = Path(__file__).parent / "gin_files"
@@ -24,18 +24,31 @@ BASE_FILE = GIN_FOLDER / "base.gin"
 PAPER, MODERN = "paper", "modern"
 # Stands among a file's bound names for an `include` of base.gin or of a preset.
 INCLUDED_DEFAULTS = "include"
-ONLY_MODERN_READS = re.compile(r"head\.paths")
+ONLY_MODERN_READS = re.compile(r"recordings\..*")
 MODERN_READS = re.compile(
-    r"input\.(height|width)|augmentation\.flip|backbone\.(architecture|weights)"
-    r"|attention\.(width|l2)|head\.(?!pool_with_reference).*|classification\.balance_classes"
-    r"|training\.(stages|xla|final_model)|schedule\..*"
-    r"|(attention|interaction)_stage\.(?!trains|losses|metric|frames).*"
+    r"input\.(height|width)|backbone\.(architecture|weights)|head\.(kind|blocks)"
+    r"|classification\.balance_classes|training\.final_model|recordings\..*"
+)
+# Settings of release 0.2.0, with the values at which its paper's runs have them in config.gin.
+GONE = {"head.paths": ("linear", "lstm"), "motion.solved": False}
+GONE_FROM_MODERN = re.compile(
+    r"augmentation\.flip|(attention|head|schedule|attention_stage|interaction_stage)\..*"
+    r"|training\.(stages|xla)"
 )
 
-_SECTIONS = {
-    name: gin.external_configurable(kind, name=name, module="drm_tf")
-    for name, kind in get_type_hints(Settings).items()
-}
+
+def _configurable(section: str, kind: type) -> Any:
+    """Gin knows the settings that have gone too, so that they can be refused with a reason."""
+    gone = [
+        (name.partition(".")[2], Any, dataclasses.field(default=value))
+        for name, value in GONE.items()
+        if name.startswith(f"{section}.")
+    ]
+    extended = dataclasses.make_dataclass(section, gone, bases=(kind,), frozen=True)
+    return gin.external_configurable(extended, name=section, module="drm_tf")
+
+
+_SECTIONS = {name: _configurable(name, kind) for name, kind in get_type_hints(Settings).items()}
 gin.add_config_file_search_path(str(GIN_FOLDER))
 
 
@@ -57,7 +70,7 @@ class Recipe:
             if field.default is not dataclasses.MISSING
         }
         # An earlier run's config.gin binds all that there was, and means later settings to be off.
-        if own >= values.keys() - later.keys():
+        if own >= values.keys() - later.keys() - GONE.keys():
             values |= {name: off for name, off in later.items() if name not in own}
         return self._checked(values)
 
@@ -100,15 +113,25 @@ class Recipe:
 
     def _checked(self, values: Mapping[str, Any]) -> Settings:
         """Refuses bad values, and bindings that would change nothing in the chosen model."""
-        modern = values["head.kind"] == "mixed"
-        if unread := [name for name in self._own_names() if _is_unread(name, modern)]:
-            usual = Recipe(MODERN if modern else PAPER)._values()
-            if changed := sorted(name for name in unread if values[name] != usual[name]):
-                model, other = ("The modern", PAPER) if modern else ("The paper's", MODERN)
-                raise UserError(
-                    f"{model} model doesn't read {', '.join(changed)}. Leave that out, or train "
-                    f"the model that does, with {option('--preset', other)}."
-                )
+        modern = values["head.kind"] == RIDGE_HEAD
+        gone = [name for name, usual in GONE.items() if values.get(name, usual) != usual]
+        if values["head.kind"] == FORMAT_2_HEAD:
+            gone = [f"head.kind = {FORMAT_2_HEAD!r}"]
+        unread = [name for name in self._own_names() - GONE.keys() if _is_unread(name, modern)]
+        usual = Recipe(MODERN if modern else PAPER)._values() if unread else {}
+        changed = sorted(name for name in unread if values[name] != usual[name])
+        if gone := gone + [name for name in changed if modern and GONE_FROM_MODERN.fullmatch(name)]:
+            raise UserError(
+                f"The modern model no longer has {', '.join(gone)}: since 0.3.0 it is fitted in "
+                "closed form, with no stages, attention, LSTMs or mirrors. Leave that out, or "
+                f"train the paper's model, with {option('--preset', PAPER)}."
+            )
+        if changed:
+            model, other = ("The modern", PAPER) if modern else ("The paper's", MODERN)
+            raise UserError(
+                f"{model} model doesn't read {', '.join(changed)}. Leave that out, or train the "
+                f"model that does, with {option('--preset', other)}."
+            )
         return _to_settings(values)
 
     def _own_texts(self) -> list[str]:
@@ -132,7 +155,7 @@ def presets() -> dict[str, Path]:
 
 def to_gin(settings: Settings) -> str:
     """The operative config: a gin file that gives exactly these settings."""
-    return "".join(f"{name} = {value!r}\n" for name, value in bindings_of(settings).items())
+    return "".join(f"{name} = {value!r}\n" for name, value in bindings_read(settings).items())
 
 
 def differences(before: Settings, after: Settings) -> list[str]:
@@ -151,6 +174,12 @@ def bindings_of(settings: Settings) -> dict[str, Any]:
         for section, values in dataclasses.asdict(settings).items()
         for name, value in values.items()
     }
+
+
+def bindings_read(settings: Settings) -> dict[str, Any]:
+    """Those that its model reads."""
+    bound = bindings_of(settings)
+    return {name: bound[name] for name in bound if not _is_unread(name, settings.is_fitted)}
 
 
 def _nearest_preset(stored: Settings, changed: Collection[str]) -> str:
@@ -237,7 +266,6 @@ def _check(settings: Settings) -> None:
     """Refuses combinations that are each valid alone."""
     interactive = settings.head.kind == "interactive"
     baseline = settings.head.kind in BASELINE_HEADS
-    paper, modern = option("--preset", PAPER), option("--preset", MODERN)
     if unknown := {name for block in settings.head.blocks for name in block} - BLOCK_INPUTS.keys():
         raise UserError(
             f"head.blocks names {unknown.pop()!r}. Choose from {', '.join(BLOCK_INPUTS)}."
@@ -250,13 +278,9 @@ def _check(settings: Settings) -> None:
         raise UserError("head.relation needs two head.blocks.")
     if settings.head.pool_with_reference and settings.head.views > 1:
         raise UserError("head.pool_with_reference can't serve a second view, which has no masks.")
-    if settings.head.mixed and settings.head.views > 1:
-        raise UserError(f"The modern model reads one view. For two, use {paper}.")
-    if settings.motion.solved != settings.head.mixed:
-        raise UserError(f"motion.solved and head.kind = 'mixed' go together: use {modern}.")
-    if settings.head.mixed and not set(settings.stages) <= {"attention", "interaction"}:
+    if settings.is_fitted and settings.head.views > 1:
         raise UserError(
-            f"The modern model has only the attention and interaction stages. Use {paper}."
+            f"The modern model reads one view. For two, use {option('--preset', PAPER)}."
         )
     if not any("head" in stage.trains for stage in settings.stages.values()):
         raise UserError("No stage in training.stages trains the head. Add 'interaction'.")

@@ -1,5 +1,6 @@
 """Writing files so that they appear whole or not at all, and only in folders that are ours."""
 
+import errno
 import hashlib
 import os
 import secrets
@@ -20,6 +21,18 @@ T = TypeVar("T")
 MARKER = ".drm-folder"
 PARTIAL = ".drm-partial"
 LOCK = ".lock"
+READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
+
+
+@contextmanager
+def scratch_beside(target: Path) -> Iterator[Path]:
+    """Yields an unused path on the target's disk, and removes whatever is left there."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.parent / f"{PARTIAL}-{secrets.token_hex(4)}-{target.name[-100:]}"
+    try:
+        yield scratch
+    finally:
+        remove(scratch)
 
 
 @contextmanager
@@ -28,9 +41,7 @@ def publish(target: Path) -> Iterator[Path]:
 
     A file replaces an earlier one. A folder never does: the rename fails instead.
     """
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.parent / f"{PARTIAL}-{secrets.token_hex(4)}-{target.name[-100:]}"
-    try:
+    with scratch_beside(target) as scratch:
         yield scratch
         # Without this, a power cut can leave the new name pointing at unwritten data.
         for path in (scratch, *scratch.rglob("*")):
@@ -40,8 +51,6 @@ def publish(target: Path) -> Iterator[Path]:
             finally:
                 os.close(descriptor)
         scratch.replace(target)
-    finally:
-        _remove(scratch)
 
 
 def claim_folder(folder: Path, kind: str) -> None:
@@ -71,7 +80,7 @@ def own_folder(folder: Path, kind: str) -> Iterator[None]:
         raise UserError(_in_use(folder, kind)) from None
     try:
         for leftover in list(folder.rglob(f"{PARTIAL}-*")):
-            _remove(leftover)
+            remove(leftover)
         yield
     finally:
         lock.release()
@@ -128,6 +137,26 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def stamp(path: Path) -> str:
+    """Changes when a file, or any under a folder, is added, removed, replaced or written to."""
+    paths = filter(Path.is_file, sorted(path.rglob("*"))) if path.is_dir() else [path]
+    found = [(os.fsencode(each.resolve()), each.stat()) for each in paths if each.exists()]
+    return fingerprint([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found])
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    """For a large file that is never written to again."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
+def user_cache() -> Path:
+    """For what is fetched or converted once on a machine."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "drm-tf"
+
+
 def spreadsheet_text(text: str) -> str:
     """Marks a CSV cell as text where a spreadsheet would make it a formula, number or date."""
     start = text.lstrip()[:1]
@@ -153,7 +182,7 @@ def _in_use(folder: Path, kind: str) -> str:
     return f"{folder} is in use by another job. {advice}"
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:

@@ -1,18 +1,18 @@
 """What this machine is good at. Asking changes no setting of the process."""
 
 import os
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
-import tensorflow as tf
-
 CPU_INFO = Path("/proc/cpuinfo")
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def bfloat16_pays() -> bool:
+def bfloat16_pays(gpus: Collection[object]) -> bool:
     """Whether models run on a CPU that has bfloat16 instructions, and oneDNN to use them."""
     onednn = os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1").lower() not in ("0", "false")
-    return onednn and _cpu_has_bfloat16() and not tf.config.get_visible_devices("GPU")
+    return onednn and _cpu_has_bfloat16() and not gpus
 
 
 @cache

@@ -1,14 +1,22 @@
-"""Keeping what TensorFlow's native code prints, at any log level, from the terminal."""
+"""Keeping what native code prints, at any log level, from the terminal."""
 
+import logging
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 
-# NVIDIA's driver makes the first, and WSL the second.
-CARD_DEVICES = (Path("/dev/nvidiactl"), Path("/dev/dxg"))
+from drm_tf.errors import UserError
+
+TENSORFLOW_ENVIRONMENT = {
+    "KERAS_BACKEND": "tensorflow",
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+    # Off by default on some processors, where it nearly halves a training step.
+    "TF_ENABLE_ONEDNN_OPTS": "1",
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+}
 
 
 @contextmanager
@@ -24,10 +32,20 @@ def muted() -> Iterator[None]:
 
 
 @cache
-def skip_cuda_notice() -> None:
-    """Call before a library's first op, at which TensorFlow would call a missing card an error."""
-    import tensorflow as tf
-
-    if not any(device.exists() for device in CARD_DEVICES):
+def start_tensorflow() -> None:
+    """Imports it without its notices. A program that has done so itself keeps its own settings."""
+    is_first = "tensorflow" not in sys.modules
+    for name, value in TENSORFLOW_ENVIRONMENT.items() if is_first else ():
+        os.environ.setdefault(name, value)
+    try:
         with muted():
+            import tensorflow as tf
+
             tf.config.list_physical_devices()
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"This needs TensorFlow ({error}). Only a modern model of 0.3.0 or later runs without "
+            "it. Install drm-tf with all of its dependencies."
+        ) from error
+    for logger in ("absl", "tensorflow") if is_first else ():
+        logging.getLogger(logger).setLevel(logging.ERROR)

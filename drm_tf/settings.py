@@ -20,6 +20,8 @@ Module = Literal["backbone", "attention", "motion", "head"]
 Term = Literal["classification", "segmentation", "reconstruction", "smoothness"]
 
 BASELINE_HEADS = ("lrcn", "trn", "frame_average")
+# The modern model's head, and the one that it had in format 2, which is only run.
+RIDGE_HEAD, FORMAT_2_HEAD = "ridge", "mixed"
 # The four features of a step.
 FEATURES = ("global_appearance", "global_motion", "local_appearance", "local_motion")
 # What `head.blocks` can name, each with its view (0 is the wearer's) and its feature there.
@@ -67,7 +69,6 @@ class MotionSettings:
     max_displacement: Count
     pool_with_position: bool
     l2: Amount = 0.0
-    solved: bool = False
 
 
 @dataclass(frozen=True)
@@ -86,17 +87,15 @@ class HeadSettings:
     block_dropout: Share = 0.0
     relation_dropout: Share = 0.0
     l2: Amount = 0.0
-    paths: Annotated[tuple[Literal["linear", "lstm"], ...], Meta(min_length=1)] = ("linear", "lstm")
-
-    @property
-    def mixed(self) -> bool:
-        """Whether it is fitted by cross-validation, and not by one descent."""
-        return self.kind == "mixed"
 
     @property
     def views(self) -> int:
         """How many people's cameras it reads."""
-        return 1 + max(BLOCK_INPUTS[name][0] for block in self.blocks for name in block)
+        return 1 + max(BLOCK_INPUTS[name][0] for name in self.inputs)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for block in self.blocks for name in block))
 
 
 @dataclass(frozen=True)
@@ -193,6 +192,11 @@ class TrainingSettings:
 
 
 @dataclass(frozen=True)
+class RecordingSettings:
+    rate: Annotated[float, Meta(ge=1, le=60)] = 7.5
+
+
+@dataclass(frozen=True)
 class Settings:
     """One field for each name that gin can bind."""
 
@@ -212,6 +216,16 @@ class Settings:
     motion_stage: Stage
     interaction_stage: Stage
     finetune_stage: Stage
+    recordings: RecordingSettings = RecordingSettings()
+
+    @property
+    def is_modern(self) -> bool:
+        return self.head.kind in (RIDGE_HEAD, FORMAT_2_HEAD)
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether it takes the modern route, which has no stages."""
+        return self.head.kind == RIDGE_HEAD
 
     @property
     def stages(self) -> dict[str, Stage]:

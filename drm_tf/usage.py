@@ -1,7 +1,9 @@
-"""How a user names a command and its options: as flags, or as a make target and its variables."""
+"""How a user names a command and its options: as flags, under make, or from Python."""
 
 import os
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _SOURCE = {
     "DATASET": "--dataset",
@@ -20,16 +22,20 @@ _TRAINING = _RUN | {
     "DEVICE": "--device",
     "CACHE": "--cache",
 }
-_MODEL = {"DATASET": "--dataset", "EXPORT": "--model"}
+_MODEL = {"DATASET": "--dataset", "EXPORT": "--model", "RUN": "--model"}
+_CACHE = {"CACHE": "--cache"}
 # For each target that takes variables, the flag that each one becomes. A bare word is positional.
 VARIABLES: dict[str, dict[str, str]] = {
-    "train": _TRAINING | {"SEED": "--seed", "FROM": "--start-from"},
+    "train": _TRAINING | _SOURCE | {"FROM": "--start-from"},
     "tables": _TRAINING | {"ROWS": "--rows", "SEEDS": "--seeds", "SEED": "--seeds"},
     "tensorboard": _RUN,
-    "evaluate": _RUN | _MODEL | {"RECORDS": "--records", "SOURCE": "--source", "OUT": "--out"},
+    "evaluate": _MODEL
+    | _RUN
+    | _CACHE
+    | {"RECORDS": "--records", "SOURCE": "--source", "OUT": "--out"},
     "compare": {"RUNS": "RUN"},
     "export": _RUN | {"FOLD": "--fold", "DEVICE": "--device", "OUT": "--out", "EXPORT": "--out"},
-    "predict": _MODEL | {"VIDEO": "VIDEO", "OUT": "--out"},
+    "predict": _MODEL | _CACHE | {"VIDEO": "VIDEO", "OUT": "--out"},
     "watch": _MODEL | {"VIDEO": "SOURCE"},
     "overlay": _MODEL | {"VIDEO": "VIDEO", "OUT": "--out"},
     "tfrecords": _SOURCE | {"RECORDS": "--out", "OUT": "--out"},
@@ -41,16 +47,44 @@ VARIABLES: dict[str, dict[str, str]] = {
 _PREPARING = {"tfrecords": "build", "mask-frames": "frames", "inspect": "inspect"}
 
 
+_FUNCTIONS = {"tfrecords": "prepare", "train": "train", "evaluate": "evaluate", "export": "export"}
+# What a flag without a value is in Python, where that isn't its own name.
+_ARGUMENTS = {
+    "--background": "background=True",
+    "--no-background": "background=False",
+    "--label-unfamiliar": "label_unfamiliar=True",
+    "--second-view": "second_view=True",
+    "--show-frames": "show_frames=True",
+    "--skip-bad": "skip_bad=True",
+    "--timeline": "`Recognizer.timeline`",
+    "--verbose": "verbose=True",
+}
+_is_command = False
+
+
+@contextmanager
+def as_command(is_command: bool = True) -> Iterator[None]:
+    """Meanwhile, messages name commands and flags, and not functions and arguments."""
+    global _is_command
+    before, _is_command = _is_command, is_command
+    try:
+        yield
+    finally:
+        _is_command = before
+
+
 def target() -> str | None:
     """The make target that started this process, if one did."""
     name = os.environ.get("DRM_TARGET")
-    return name if name in VARIABLES else None
+    return name if _is_command and name in VARIABLES else None
 
 
 def command(name: str) -> str:
     """A target, or else the command that it calls."""
     if target():
         return f"`make {name}`"
+    if not _is_command and name in _FUNCTIONS:
+        return f"`drm_tf.{_FUNCTIONS[name]}`"
     return f"`drm-prep {_PREPARING[name]}`" if name in _PREPARING else f"`drm {name}`"
 
 
@@ -66,8 +100,20 @@ def option(flag: str, value: object = None) -> str:
 
 def plain_flag(flag: str, *values: str) -> str:
     """A flag that no variable stands for."""
-    words = " ".join([flag, *map(_quoted, values)])
+    words = bare_flag(flag, *values)
     return f"FLAGS={_quoted(words)}" if target() and not is_in_flags(flag) else words
+
+
+def bare_flag(flag: str, *values: str) -> str:
+    """A flag as it stands in FLAGS or on the command line, or else as a Python argument."""
+    if _is_command:
+        return " ".join([flag, *map(_quoted, values)])
+    name = flag.removeprefix("--").replace("-", "_")
+    if not values:
+        return _ARGUMENTS.get(flag, f"`{name}`")
+    if len(values) > 1:
+        return f"{name}={[values]!r}"
+    return f"{name}={values[0] if values[0].isdecimal() else repr(values[0])}"
 
 
 def is_in_flags(flag: str) -> bool:

@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from drm_tf import places, usage
 from drm_tf.cli.entry import ENVIRONMENT
+from drm_tf.progress import printed
 
 os.environ.update(ENVIRONMENT)
 # Otherwise `make test FLAGS=-q` would hand its flags to the `make` that some tests call.
@@ -12,6 +14,14 @@ for name in ("MAKEFLAGS", "FLAGS", "DRM_TARGET"):
     os.environ.pop(name, None)
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def as_under_a_command(tmp_path_factory):
+    """Messages are printed and name flags, and no store of features is left in the checkout."""
+    with usage.as_command(), printed(), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(places, "FEATURES", tmp_path_factory.mktemp("features"))
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -55,24 +65,23 @@ def tiny_run(records, tmp_path_factory):
 @pytest.fixture(scope="session")
 def modern_run(records, tmp_path_factory):
     """Fold 1 and the final model of the generated clips."""
-    from drm_tf.config import Recipe
-    from drm_tf.runs.run import Run
-    from drm_tf.training.train import train
-    from tests.tiny import TINY_MODERN, workspace
+    import drm_tf
+    from tests.tiny import TINY_MODERN
 
-    space = workspace(records, tmp_path_factory.mktemp("modern") / "run")
-    for fold in ("1", "final"):
-        train(space, Recipe("modern", bindings=TINY_MODERN), fold)
-    return Run(space.run)
+    folder = tmp_path_factory.mktemp("modern") / "run"
+    for fold in (1, "final"):
+        run = drm_tf.train(
+            records.folder, folder, preset="modern", gin_param=TINY_MODERN, fold=fold
+        )
+    return run
 
 
 @pytest.fixture(scope="session")
 def modern_recognizer(modern_run, tmp_path_factory):
     """Fold 1's export."""
-    from drm_tf.serving.export import export
-    from drm_tf.serving.recognizer import Recognizer
+    import drm_tf
 
-    return Recognizer(export(modern_run, "1", tmp_path_factory.mktemp("exports")))
+    return drm_tf.Recognizer(drm_tf.export(modern_run, tmp_path_factory.mktemp("exports"), fold=1))
 
 
 @pytest.hookimpl(tryfirst=True)

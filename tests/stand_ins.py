@@ -5,7 +5,9 @@ import cv2
 import numpy as np
 
 from data_prep.sources.benchmarks import PEV_CLASSES, PEV_FOLDS
+from drm_tf.data.recordings import LabelledSpan
 from drm_tf.data.sampling import Sampling
+from drm_tf.data.video import sample_clip, writing
 from drm_tf.data.video.spans import BoundedPool, sample_spans
 
 WIDTH, HEIGHT = 64, 32
@@ -131,3 +133,33 @@ def write_pev(folder, clips=24):
         (lists / f"testlist{fold + 1}.txt").write_text("\n".join(test))
         (lists / f"trainlist{fold + 1}.txt").write_text("\n".join(train))
     return folder
+
+
+def pans(number):
+    """A short and a long one, at other times in each recording."""
+    return LabelledSpan(4 + number, 6 + number, "left"), LabelledSpan(
+        14 + number, 22 + number, "right"
+    )
+
+
+def write_pans(folder, rate=5, seconds=30):
+    """Four recordings in which the camera rests, or pans as the label says. Returns their list."""
+    rows = ["path,label,start,end,fold"]
+    for number in range(4):
+        speeds = np.zeros(rate * seconds, int)
+        for span in pans(number):
+            speeds[span.start * rate : span.end * rate] = 3 if span.label == "left" else -3
+            rows.append(f"{number}.mp4,{span.label},{span.start},{span.end},{1 + number // 3}")
+        coarse = np.random.default_rng(number).integers(256, size=(16, 32, 3), dtype=np.uint8)
+        scene = coarse.repeat(4, axis=0).repeat(4, axis=1)
+        frames = (np.roll(scene, at, 1) for at in speeds.cumsum())
+        writing.write_video(folder / f"{number}.mp4", frames, rate)
+    (folder / "labels.csv").write_text("\n".join(rows))
+    return folder / "labels.csv"
+
+
+def stored_clip(path, sampling):
+    """The evaluated frames, at the records' size."""
+    from drm_tf.data.storage import to_stored_size
+
+    return sample_clip(path, sampling, to_stored_size)

@@ -9,8 +9,10 @@ from drm_tf.errors import UserError
 from drm_tf.models.building import build_model
 from drm_tf.settings import Settings
 
+STAGED = sorted(path for path in GIN_FOLDER.glob("**/*.gin") if path.stem != "modern")
 
-@pytest.mark.parametrize("path", sorted(GIN_FOLDER.glob("**/*.gin")), ids=lambda path: path.stem)
+
+@pytest.mark.parametrize("path", STAGED, ids=lambda path: path.stem)
 def test_every_shipped_file_builds(path):
     settings = load_settings(files=[path], bindings=["backbone.architecture = 'tiny'"])
     assert build_model(settings, classes=5).head.classifier.units == 5
@@ -98,3 +100,20 @@ def test_a_config_from_before_a_setting_existed_leaves_it_off():
     later = ("head.block_dropout", "attention.l2")
     settings = load_settings(bindings=[line for line in lines if not line.startswith(later)])
     assert (settings.head.block_dropout, settings.attention.l2, settings.head.l2) == (0, 0, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("preset", "binding", "message"),
+    [
+        ("modern", "finetune_stage.clips_per_pass = 1", "doesn't read finetune.*--preset paper"),
+        ("modern", "augmentation.hue = 0.2", "doesn't read augmentation.hue.*--preset paper"),
+        ("cpu", "recordings.rate = 15", "doesn't read recordings.rate.*--preset modern"),
+        ("modern", "head.paths = ('linear',)", "no longer has head.paths.*Leave that out"),
+        ("modern", "augmentation.flip = False", "no longer has augmentation.flip"),
+        ("modern", "interaction_stage.max_steps = 5", "no longer has interaction_stage.max_steps"),
+        (None, "head.kind = 'mixed'", "no longer has head.kind = 'mixed'"),
+    ],
+)
+def test_a_binding_that_the_model_does_not_read_is_refused(preset, binding, message):
+    with pytest.raises(UserError, match=message):
+        load_settings(preset, bindings=[binding])

@@ -10,16 +10,11 @@ from drm_tf.models.building import build_model
 from drm_tf.training.devices import Devices
 from drm_tf.training.initial import initial_model
 from drm_tf.training.job import Training, Workspace
-from drm_tf.training.starting import fit_to
+from drm_tf.training.preflight import fit_to
 
 ROOT = Path(__file__).parents[1]
 TINY_GIN = ROOT / "tests" / "tiny.gin"
-TINY_MODERN = (
-    "backbone.architecture = 'tiny'",
-    "backbone.weights = 'random'",
-    "attention_stage.max_steps = 5",
-    "interaction_stage.max_steps = 20",
-)
+TINY_MODERN = ("backbone.architecture = 'tiny'", "backbone.weights = 'random'")
 NO_DROPOUT = "head.dropout = 0.0\nhead.feature_dropout = 0.0"
 
 

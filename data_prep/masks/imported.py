@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from data_prep.clips import Footage
-from data_prep.stamps import stamp
 from drm_tf import files
 from drm_tf.data.storage import to_stored_size
 from drm_tf.data.video import Picture, VideoError
 from drm_tf.data.video.folders import read_picture
 from drm_tf.errors import UserError
+from drm_tf.files import stamp
 from drm_tf.usage import command, option
 
 EXPORTED_STEM = re.compile(r"\w*-[0-9a-f]{10}-\d{6,}")

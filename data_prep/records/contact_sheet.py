@@ -10,7 +10,8 @@ import tensorflow as tf
 
 from drm_tf import drawing, files
 from drm_tf.data.description import ClipEntry, Description
-from drm_tf.data.records import Records, parse
+from drm_tf.data.records import Records
+from drm_tf.data.tfrecord import parse
 
 ROWS = 16
 SHOWN_FRAMES = (0, 5, 10, 14, 19)

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -11,14 +11,14 @@ import numpy as np
 
 from data_prep.clips import Clip, Footage, Summary
 from data_prep.masks import Masks
-from data_prep.records.workers import for_each_sample
-from data_prep.stamps import stamp
+from data_prep.workers import for_each_sample
 from drm_tf import files
 from drm_tf.data.description import FORMAT_VERSION
-from drm_tf.data.footage import fingerprint
+from drm_tf.data.preparation import jpeg_thumbnails
 from drm_tf.data.sampling import Sampling
 from drm_tf.data.storage import encode_frame, to_stored_size
 from drm_tf.data.video import Sample
+from drm_tf.files import stamp
 
 CHECKSUM_BYTES = 4
 
@@ -33,7 +33,7 @@ class Extract(Summary):
     masks: list[bytes]
 
 
-class Extractor:
+class FrameExtractor:
     """Keeps one file for each view in `folder`, named by everything that shaped it."""
 
     def __init__(self, folder: Path, sampling: Sampling, masks: Masks) -> None:
@@ -85,16 +85,10 @@ def _checksum(encoded: bytes) -> bytes:
 
 def _encode(sample: Sample, sampling: Sampling, masks: list[np.ndarray]) -> Extract:
     images = [encode_frame(picture.image).numpy() for picture in sample.pictures]
-    seconds = round(sample.seconds, 3)
+    summary = Summary.of(sample, sampling, jpeg_thumbnails(images))
+    empty_masks = sum(not mask.any() for mask in masks) / len(sample.pictures)
     return Extract(
-        start=round(sample.edges[0], 6),
-        last=round(sample.edges[-2], 6),
-        frames=sample.length,
-        seconds=seconds,
-        digest=sample.digest,
-        fingerprint=fingerprint(images, sample.samplings, sampling, sample.length, seconds),
-        lost=", and ".join(map(str, sample.gaps)),
-        empty_masks=sum(not mask.any() for mask in masks) / len(sample.pictures),
+        **asdict(replace(summary, empty_masks=empty_masks)),
         numbers=[picture.number for picture in sample.pictures],
         samplings=sample.samplings.tolist(),
         images=images,

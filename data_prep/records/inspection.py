@@ -12,6 +12,7 @@ from data_prep.notices import folded
 from drm_tf.data.description import FINAL, ClipEntry, Description
 from drm_tf.data.recordings import PIECE_STEPS, labels_at
 from drm_tf.data.sampling import FRAMES, Sampling
+from drm_tf.usage import bare_flag
 from drm_tf.wording import some
 
 # A head turn or a gesture is over in about this time, so frames further apart barely match.
@@ -68,9 +69,11 @@ def summary(description: Description, verbose: bool = False) -> str:
             f"{len(recordings)} recording(s), {duration(total)}, "
             f"{sum(len(recording.spans) for recording in recordings)} spans, {sizes}",
             f"Background: {duration(idle)} ({idle / total:.0%}), as {description.background!r}",
-            f"Stored as {len(description.clips)} pieces, a frame every {description.step:.3f} s",
         ]
-    lines.append(f"Masks: {description.mask_source}")
+    if description.shards:
+        pieces = f"{len(description.clips)} pieces, a frame every {description.step or 0:.3f} s"
+        lines += [f"Stored as {pieces}"] if recordings else []
+        lines.append(f"Masks: {description.mask_source}")
     if not description.subjects_known:
         lines.append("Subjects are not known to be kept apart, so scores may be too high.")
     lines += description.notes
@@ -78,7 +81,7 @@ def summary(description: Description, verbose: bool = False) -> str:
         "short": f"have under {FRAMES} frames, and repeat some",
         "empty_masks": "have an empty mask in half of their frames or more",
         "far_apart": f"have samples over {MAX_GAP_SECONDS} s apart, too far for the motion module "
-        "(cut them shorter, or use --max-step)",
+        f"(cut them shorter, or use {bare_flag('--max-step')})",
     }
     kind = "piece(s)" if recordings else "clip(s)"
     lines += [

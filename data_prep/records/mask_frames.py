@@ -6,9 +6,10 @@ import numpy as np
 
 from data_prep.clips import Footage, Problem, Request, refuse
 from data_prep.masks.imported import EXPORTED_STEM, exported_stem
-from data_prep.records.pieces import PIECE_SAMPLING, cut_pieces
-from data_prep.records.workers import failed_clips, failed_recordings, for_each_sample
+from data_prep.selection import failed_clips, failed_recordings
 from data_prep.sources import read_source
+from data_prep.splits.pieces import PIECE_SAMPLING, cut_pieces
+from data_prep.workers import for_each_sample
 from drm_tf import files
 from drm_tf.data.sampling import Sampling
 from drm_tf.data.storage import encode_frame

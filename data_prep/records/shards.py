@@ -2,14 +2,13 @@
 
 import re
 import shutil
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from data_prep.clips import Clip
-from data_prep.records.extraction import Extractor
+from data_prep.records.extraction import FrameExtractor
 from drm_tf import files
 from drm_tf.data.description import (
     FILE_NAME,
@@ -20,15 +19,16 @@ from drm_tf.data.description import (
     read_description,
     used_mark,
 )
-from drm_tf.data.records import ClipRecord, serialize, write_shard
+from drm_tf.data.tfrecord import ClipRecord, serialize, write_shard
 from drm_tf.errors import UserError
+from drm_tf.progress import say
 
 CLIPS_PER_SHARD = 32
 SHARD_NAME = re.compile(r"clips-\d{5}-[0-9a-f]{12}\.tfrecord")
 
 
 def write_shards(
-    clips: Sequence[Clip], classes: Sequence[str], extractor: Extractor, out: Path
+    clips: Sequence[Clip], classes: Sequence[str], extractor: FrameExtractor, out: Path
 ) -> tuple[tuple[Shard, ...], list[tuple[int, int, int]]]:
     """Returns the shards, and each clip's shard number, offset and size."""
     shards, places = [], []
@@ -66,11 +66,10 @@ def keep_earlier_records(out: Path, new: Description) -> None:
                     (scratch / name).hardlink_to(out / name)
                 except OSError:  # A memory card or a network share may have no links.
                     shutil.copyfile(out / name, scratch / name)
-    print(
+    say(
         f"Kept the earlier records ({sum(shard.size for shard in old.shards) / 1e6:,.1f} MB) in "
         f"{target}, for the runs that were made from them. Delete that folder once you no longer "
-        "resume or add to those runs.",
-        file=sys.stderr,
+        "resume or add to those runs."
     )
 
 
@@ -81,7 +80,7 @@ def remove_other_shards(out: Path, current: Sequence[Shard]) -> None:
             path.unlink()
 
 
-def _record(clip: Clip, classes: Sequence[str], extractor: Extractor) -> ClipRecord:
+def _record(clip: Clip, classes: Sequence[str], extractor: FrameExtractor) -> ClipRecord:
     extract = extractor.load(clip.view)
     second_images = []
     if clip.second_view:

@@ -13,6 +13,7 @@ from data_prep.sources.video_files import find_recordings, without_video_suffix
 from data_prep.splits import folds
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError
+from drm_tf.usage import bare_flag
 
 PEV_CLASSES = (
     *("Pointing", "Attention", "Passing", "Receiving"),
@@ -87,7 +88,9 @@ def _released_split(
     request: Request, lists: Path, classes: tuple[str, ...]
 ) -> tuple[dict[str, Entry], Plan]:
     if request.folds:
-        raise UserError(f"The lists in {lists} fix the split. Drop --folds, or the lists.")
+        raise UserError(
+            f"The lists in {lists} fix the split. Drop {bare_flag('--folds')}, or the lists."
+        )
     entries, splits = read_splits([(lists / "train_list.txt", lists / "test_list.txt")], classes)
     return entries, folds.listed(splits)
 

@@ -1,11 +1,11 @@
 """Matching a flag's values with the names that a source offers, and listing those names."""
 
 import fnmatch
-import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from data_prep.sources.spelling import bare_label
 from drm_tf.errors import UserError
+from drm_tf.usage import bare_flag
 
 MAX_CHOICES = 60
 
@@ -23,11 +23,13 @@ def choose(flag: str, patterns: Sequence[str], choices: Mapping[str, str]) -> se
     """The names that a flag's values mean. `choices` has a remark, or nothing, for each name."""
     found = matching(patterns, choices)
     if unknown := [pattern for pattern, names in found.items() if not names]:
-        raise UserError(f"{flag} names {unknown[0]!r}. The choices are:{listing(flag, choices)}")
+        raise UserError(
+            f"{bare_flag(flag)} names {unknown[0]!r}. The choices are:{listing(flag, choices)}"
+        )
     return {name for names in found.values() for name in names}
 
 
 def listing(flag: str, choices: Mapping[str, str]) -> str:
-    lines = [f"{flag} {shlex.quote(name)}  {remark}".rstrip() for name, remark in choices.items()]
+    lines = [f"{bare_flag(flag, name)}  {remark}".rstrip() for name, remark in choices.items()]
     rest = [f"and {len(lines) - MAX_CHOICES} more"] if len(lines) > MAX_CHOICES else []
     return "".join(f"\n  {line}" for line in lines[:MAX_CHOICES] + rest) or " none"

@@ -1,6 +1,5 @@
 """Clips laid out as `<class>/<clip>` or `<class>/<subject>/<clip>`, with or without a split."""
 
-import sys
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,8 @@ from data_prep.sources.spelling import bare_label, side_named, tidy, unify_spell
 from data_prep.sources.video_files import find_recordings, recording_names, subfolders
 from data_prep.splits import folds
 from drm_tf.errors import UserError
+from drm_tf.progress import say
+from drm_tf.usage import bare_flag
 
 LAYOUT = (
     "Put each clip at <class>/<clip>, or each at <class>/<subject>/<clip>. Folders named train, "
@@ -22,8 +23,8 @@ def read_class_folders(request: Request) -> Source:
     root = request.root
     if request.background or request.second_view or request.columns:
         raise UserError(
-            "--second-view and --columns need a CSV, and --background a CSV or annotation files. "
-            "See docs/your-data.md."
+            f"{bare_flag('--second-view')} and {bare_flag('--columns')} need a CSV, and "
+            f"{bare_flag('--background')} a CSV or annotation files. See docs/your-data.md."
         )
     masks = [request.masks.resolve()] if request.masks else []
     paths = [path.relative_to(root).as_posix() for path in find_recordings(root, masks)]
@@ -64,12 +65,14 @@ def read_class_folders(request: Request) -> Source:
     subjects = read_subjects({clip.id: folders[clip.origin][1:] for clip in clips}, labels=())
     if has_groups := len(set(subjects.groups.values())) > 1:
         clips = [replace(clip, group=subjects.groups.get(clip.id, clip.group)) for clip in clips]
-        print(subjects.describe(request.verbose), file=sys.stderr)
+        say(subjects.describe(request.verbose))
 
     plan = folds.cross_validation(request.folds, request.seed)
     if len(set(sides.values())) > 1:
         if request.folds:
-            raise UserError(f"The folders in {root} are a split already. Drop --folds.")
+            raise UserError(
+                f"The folders in {root} are a split already. Drop {bare_flag('--folds')}."
+            )
         plan = folds.sided({names[path]: side for path, side in sides.items()})
     clips = unify_spelling(clips, has_groups, request.verbose)
     return Source(clips, plan, problems, subjects_known=subjects.known)

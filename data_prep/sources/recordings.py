@@ -2,7 +2,6 @@
 
 import difflib
 import math
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +17,8 @@ from drm_tf.data.video import Span, Video, VideoError, open_recording
 from drm_tf.data.video.frames import TIME_ROUNDING
 from drm_tf.data.video.spans import CORES, MAX_OVERRUN_SECONDS
 from drm_tf.errors import UserError
+from drm_tf.progress import say
+from drm_tf.usage import bare_flag
 from drm_tf.wording import some
 
 BACKGROUND = "background"
@@ -31,7 +32,7 @@ def background_class(labels: Iterable[str], request: Request, whole: bool) -> st
         is_misspelt = difflib.get_close_matches(bare_label(wanted), spellings, cutoff=0.75)
         if is_misspelt or not whole or not wanted:
             raise UserError(
-                f"--background-class names {wanted!r}, and the labels are "
+                f"{bare_flag('--background-class')} names {wanted!r}, and the labels are "
                 f"{some(sorted(map(repr, spellings.values())))}. Name one of them."
             )
     return spellings.get(bare_label(wanted), wanted if whole else None)
@@ -66,7 +67,7 @@ def as_recordings(
     idle = seconds - sum(s.end - s.start for video in videos for s in video.recording.spans)
     if videos:
         became = f"Of {duration(seconds)}, {duration(max(idle, 0))} became {background!r}"
-        print(became, file=sys.stderr)
+        say(became)
     overlaps = describe_overlaps(_within(video.cuts, video.recording) for video in videos)
     return replace(
         source,

@@ -5,7 +5,6 @@ import io
 import math
 import os
 import re
-import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +18,7 @@ from data_prep.sources.spelling import spelled_as_text
 from data_prep.sources.tables.rows import read_rows
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.errors import UserError
+from drm_tf.progress import say
 
 SpansByVideo = dict[Path, list[LabelledSpan]]
 
@@ -66,9 +66,9 @@ def _annotated(found: Annotations, verbose: bool) -> SpansByVideo:
         (found.coding_questions, "all of them are listed"),
     ):
         if notices:
-            print(*folded(notices, verbose), f"Meanwhile, {meanwhile}.", sep="\n", file=sys.stderr)
+            say("\n".join([*folded(notices, verbose), f"Meanwhile, {meanwhile}."]))
     if overlaps := describe_overlaps(by_video.values()):
-        print(overlaps, file=sys.stderr)
+        say(overlaps)
     return by_video
 
 

@@ -1,7 +1,6 @@
 """Making one name of a label or a subject that was typed in several ways."""
 
 import re
-import sys
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -9,6 +8,7 @@ from dataclasses import replace
 
 from data_prep.clips import Clip
 from data_prep.notices import listed
+from drm_tf.progress import say
 
 LETTER = r"[^\W\d_]"
 DASHES = r"\-\u2010-\u2014"
@@ -81,5 +81,5 @@ def _commonest(
         if others
     ]
     if changes:
-        print(f"Reading the {kind} {listed(changes, verbose, '; ')}", file=sys.stderr)
+        say(f"Reading the {kind} {listed(changes, verbose, '; ')}")
     return {name: each[0] for each in spellings.values() for name in each}

@@ -1,6 +1,5 @@
 """Finding videos and folders of frames on disk."""
 
-import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
@@ -11,6 +10,7 @@ from drm_tf import files
 from drm_tf.data.video.folders import PICTURE_SUFFIXES, VIDEO_SUFFIXES, visible
 from drm_tf.data.video.frames import check_name
 from drm_tf.errors import UserError
+from drm_tf.progress import say
 
 SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 
@@ -27,7 +27,7 @@ def find_recordings(root: Path, leave_out: Iterable[Path | None]) -> list[Path]:
         check_name(path)
     if passed_over:
         kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(passed_over.items()))
-        print(f"Passing over files that are not videos: {kinds}", file=sys.stderr)
+        say(f"Passing over files that are not videos: {kinds}")
     return [path for path in found if path != root]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from data_prep.clips import Clip, Footage, Problem, Summary
-from drm_tf.data import footage
+from drm_tf.data import sketches
 from drm_tf.data.description import Fold
 from drm_tf.errors import UserError
 from drm_tf.usage import plain_flag
@@ -61,7 +61,7 @@ def find_twins(
     overruled = set(map(frozenset, distinct))
     found = {twins.ids: twins for twins in _overlapping(clips, summaries)}
     views = [(clip, view) for clip in clips for view in clip.views]
-    for first, second in footage.matches([summaries[view].fingerprint for _, view in views]):
+    for first, second in sketches.matches([summaries[view].sketch for _, view in views]):
         (one, its_view), (other, their_view) = views[first], views[second]
         twins = Twins(one, other, overlap=False)
         # Within one file, the times say for certain.

@@ -7,10 +7,10 @@ from itertools import combinations
 import numpy as np
 
 from data_prep.clips import Footage, Piece, Summary
-from drm_tf.data import footage
+from drm_tf.data import sketches
 from drm_tf.data.description import Fold
 from drm_tf.errors import UserError
-from drm_tf.usage import plain_flag
+from drm_tf.usage import bare_flag, plain_flag
 from drm_tf.wording import some
 
 # One pair of pieces can match by chance, and a title sequence opens unrelated recordings. So at
@@ -31,8 +31,8 @@ def find_copies(
     names = {piece.view.name for piece in pieces}
     if unknown := [name for pair in distinct for name in pair if name not in names]:
         raise UserError(
-            f"--distinct names {unknown[0]!r}, and no usable recording has that name. They are "
-            f"{some(sorted(map(repr, names)))}."
+            f"{bare_flag('--distinct')} names {unknown[0]!r}, and no usable recording has that "
+            f"name. They are {some(sorted(map(repr, names)))}."
         )
     views = [(piece.view.name, view) for piece in pieces for view in piece.views]
     pairs = _alike(views, summaries)
@@ -89,14 +89,14 @@ def _alike(
     moving = [
         (name, view)
         for name, view in views
-        if footage.change_in(summaries[view].fingerprint) > footage.MIN_CHANGE
+        if sketches.change_in(summaries[view].sketch) > sketches.MIN_CHANGE
     ]
     starts = defaultdict(list)
     for name, view in moving:
         starts[name].append(view.span.start)
     found = defaultdict(list)
-    prints = [summaries[view].fingerprint for _, view in moving]
-    pairs = footage.matches(prints) if len(starts) > 1 else []
+    prints = [summaries[view].sketch for _, view in moving]
+    pairs = sketches.matches(prints) if len(starts) > 1 else []
     # What recurs within a recording, such as a fan, is part of the scene.
     recurring = {
         place for a, b in pairs if moving[a][1].path == moving[b][1].path for place in (a, b)

@@ -1,6 +1,5 @@
 """Seeded splits that are stratified by class and keep groups, and twins, on one side."""
 
-import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +12,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from data_prep.clips import Clip, Plan, whole_recordings
 from drm_tf.data.description import Fold
 from drm_tf.errors import UserError
+from drm_tf.progress import say
 
 DEFAULT_FOLDS = 5
 VALIDATION_SHARE = 0.15
@@ -76,10 +76,9 @@ def sided(sides: Mapping[str, str]) -> Plan:
         for wanted in ("train", "validation", "test")
     )
     if validation and not test:
-        print(
+        say(
             "The split has no test side, so its validation clips are tested on, and others are "
-            "drawn from its training side.",
-            file=sys.stderr,
+            "drawn from its training side."
         )
         validation, test = (), validation
     return listed([Fold(train, validation, test)])

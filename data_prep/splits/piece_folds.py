@@ -12,6 +12,7 @@ from data_prep.clips import Clip, LabelledVideo, Piece, Plan, Request
 from data_prep.splits import folds
 from drm_tf.data.description import Fold
 from drm_tf.errors import UserError
+from drm_tf.usage import bare_flag
 from drm_tf.wording import some
 
 # In pieces. Moments this close to each other look alike, and often belong to one action.
@@ -95,7 +96,7 @@ def _grouped_cuts(
         raise UserError(
             f"The recordings {some(list(copies))} share footage, and there is no other to test "
             "on. Remove the copies, and the one that is left will be split by time. If two are "
-            "really different footage, name them with --distinct."
+            f"really different footage, name them with {bare_flag('--distinct')}."
         )
     stretches = wanted or min(max(pieces // MIN_STRETCH, 2), folds.DEFAULT_FOLDS)
     if len(cuts) < stretches and (wanted or len(cuts) < 2):
@@ -170,5 +171,6 @@ def _too_short(videos: Sequence[LabelledVideo]) -> UserError:
     return UserError(
         f"{len(videos)} recording(s) with {spans} span(s) in {seconds:.0f} labelled seconds leave "
         "a fold with nothing to train, validate or test on, once a margin parts its sides. Label "
-        "more, or change the folds, or take the spans as clips with --no-background."
+        "more, or change the folds, or take the spans as clips with "
+        f"{bare_flag('--no-background')}."
     )

@@ -34,8 +34,9 @@ class XClip(Backbone):
     Takes RGB `[images, height, width, 3]` in 0 to 255, and stretches it to 224x224. Returns
     float32 `summary` `[images, width]`, the last class token, and `stride32`
     `[images, 7, 7, width]`, the patch tokens half way up, where they still describe their own
-    patch. Both pass through the last norm. Only the matrix products follow the dtype policy: the
-    norms and the residual stream are always float32.
+    patch. `stride32_late` has them three quarters of the way up. All pass through the last norm.
+    Only the matrix products follow the dtype policy: the norms and the residual stream are always
+    float32.
 
     Args:
         width: The size of a token.
@@ -53,7 +54,7 @@ class XClip(Backbone):
         if depth < 2:
             raise ValueError(f"`depth` must be at least 2, got {depth}.")
         self.width, self.depth, self.heads = width, depth, heads
-        self.channels = {"stride32": width, "summary": width}
+        self.channels = {"stride32": width, "stride32_late": width, "summary": width}
         own = {"dtype": self.dtype_policy}
         self.embed = layers.Dense(width, use_bias=False, name="embed", **own)
         self.first_norm, self.last_norm = _norm("first_norm", width), _norm("last_norm", width)
@@ -86,14 +87,18 @@ class XClip(Backbone):
         tokens = ops.reshape(_widen(self.embed(patches)), (-1, GRID * GRID, self.width))
         tokens = ops.pad(tokens, ((0, 0), (1, 0), (0, 0))) + self.positions
         tokens = _by_rows(self.first_norm, tokens)
-        for block in self.blocks[: self.depth // 2]:
-            tokens = block(tokens)
-        cells = _by_rows(self.last_norm, tokens[:, 1:])
-        for block in self.blocks[self.depth // 2 :]:
-            tokens = block(tokens)
+        after = [tokens]
+        for block in self.blocks:
+            after.append(block(after[-1]))
+
+        def cells(layer: int) -> Tensor:
+            patches = _by_rows(self.last_norm, after[layer][:, 1:])
+            return ops.reshape(patches, (-1, GRID, GRID, self.width))
+
         return {
-            "stride32": ops.reshape(cells, (-1, GRID, GRID, self.width)),
-            "summary": self.last_norm(tokens[:, 0]),
+            "stride32": cells(self.depth // 2),
+            "stride32_late": cells(self.depth * 3 // 4),
+            "summary": self.last_norm(after[-1][:, 0]),
         }
 
     def load_pretrained(self, weights: str) -> None:
@@ -115,8 +120,8 @@ class XClip(Backbone):
             block.load(_Checkpoint(tensors, f"vision_model.encoder.layers.{number}"))
 
     def compute_output_shape(self, input_shape: Shape) -> dict[str, Shape]:
-        images = input_shape[0]
-        return {"stride32": (images, GRID, GRID, self.width), "summary": (images, self.width)}
+        cells = (input_shape[0], GRID, GRID, self.width)
+        return {"stride32": cells, "stride32_late": cells, "summary": (cells[0], self.width)}
 
     def get_config(self) -> dict[str, Any]:
         own = {"width": self.width, "depth": self.depth, "heads": self.heads}

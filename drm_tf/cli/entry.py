@@ -10,16 +10,14 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from drm_tf import native_output, usage
+from drm_tf import usage
 from drm_tf.addresses import hide_addresses
 from drm_tf.errors import UserError
+from drm_tf.native_output import TENSORFLOW_ENVIRONMENT
+from drm_tf.progress import printed
 
 ENVIRONMENT = {
-    "KERAS_BACKEND": "tensorflow",
-    "TF_CPP_MIN_LOG_LEVEL": "3",
-    # Off by default on some processors, where it nearly halves a training step.
-    "TF_ENABLE_ONEDNN_OPTS": "1",
-    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+    **TENSORFLOW_ENVIRONMENT,
     "OPENCV_LOG_LEVEL": "SILENT",
     "HF_HUB_VERBOSITY": "error",
 }
@@ -34,6 +32,7 @@ class Parser(argparse.ArgumentParser):
         self._words = sys.argv[1:] if args is None else list(args)
         return super().parse_known_args(args, namespace)
 
+    @usage.as_command()
     def error(self, message: str) -> NoReturn:
         message = hide_addresses(message, self._words)
         if not usage.target():
@@ -61,7 +60,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> N
         # A class name may have letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        flags.command(flags)
+        with usage.as_command(), printed():
+            flags.command(flags)
     except UserError as error:
         sys.exit(hide_addresses(f"error: {error}", words))
     except BrokenPipeError:
@@ -75,13 +75,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> N
         sys.exit(130)
 
 
-def start_tensorflow() -> None:
-    """Imports TensorFlow without the notices that its native code prints at any log level."""
-    with native_output.muted():
-        import tensorflow as tf
+def print_result(result: object, as_json: bool) -> None:
+    import msgspec
 
-        tf.config.list_physical_devices()
-    from absl import logging
-
-    logging.set_verbosity(logging.ERROR)
-    tf.get_logger().setLevel("ERROR")
+    print(msgspec.json.format(msgspec.json.encode(result)).decode() if as_json else result)

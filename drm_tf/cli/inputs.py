@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from drm_tf import files
-from drm_tf.data.listing import list_labels
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.data.video.folders import PICTURE_SUFFIXES, VIDEO_SUFFIXES, visible
 from drm_tf.errors import UserError
-from drm_tf.progress import say
+from drm_tf.progress import say, warn
 
 # Up to this many pictures for each video are thumbnails. More are the frames of a clip.
 MAX_THUMBNAILS = 10
@@ -27,7 +26,7 @@ def list_videos(paths: Iterable[Path]) -> list[Path]:
 
 def labels_from(file: Path, videos: Sequence[Path]) -> dict[Path, list[LabelledSpan]]:
     """The spans that a file has for each of these videos."""
-    labels = list_labels(file)
+    labels = _list_labels(file)
     found = {video: _spans_of(video, labels, is_its_own=len(videos) == 1) for video in videos}
     missing = [video for video, spans in found.items() if spans is None]
     if len(missing) == len(found):
@@ -37,7 +36,7 @@ def labels_from(file: Path, videos: Sequence[Path]) -> dict[Path, list[LabelledS
             f"{', ...' if len(labels) > 3 else ''}. Correct its paths, or give another file."
         )
     if missing:
-        say(f"warning: {file} has no labels for {len(missing)} video(s), such as {missing[0]}.")
+        warn(f"{file} has no labels for {len(missing)} video(s), such as {missing[0]}.")
     return {video: spans for video, spans in found.items() if spans is not None}
 
 
@@ -45,15 +44,21 @@ def labels_beside(video: Path) -> list[LabelledSpan] | None:
     """From a file under the video's name. Nobody asked for it, so a bad one stops nothing."""
     for file in _files_beside(video):
         try:
-            spans = _spans_of(video, list_labels(file), is_its_own=True)
+            spans = _spans_of(video, _list_labels(file), is_its_own=True)
         except (UserError, OSError) as error:
-            say(f"warning: The review page leaves out {file.name}: {error}")
+            warn(f"The review page leaves out {file.name}: {error}")
             continue
         if spans is not None:
             say(f"The review page shows the annotation in {file.name}.")
             return spans
-        say(f"warning: The review page leaves out {file.name}, which has no labels for {video}.")
+        warn(f"The review page leaves out {file.name}, which has no labels for {video}.")
     return None
+
+
+def _list_labels(file: Path) -> dict[Path, list[LabelledSpan]]:
+    from data_prep.listing import list_labels  # Most predictions need none of its readers.
+
+    return list_labels(file)
 
 
 def _spans_of(

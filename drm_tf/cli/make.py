@@ -25,6 +25,7 @@ WITHOUT_FLAGS = {"help", "install", "demo", "check-gpu", "lint", "test-addons", 
 # These belong to other targets first, so that `make tfrecords train evaluate SOURCE=x` is a job
 # from start to end. They count here only if they are typed, and no other goal takes them.
 BORROWED = {
+    "train": {"SOURCE", "LISTS", "MASKS"},
     "evaluate": {"SOURCE", "EXPORT", "OUT"},
     "export": {"OUT"},
     "predict": {"OUT"},
@@ -39,6 +40,8 @@ def read_by(target: str, goals: Sequence[str], typed: Sequence[str]) -> list[str
         return VARIABLES.get(goal, {}).keys() - BORROWED.get(goal, set())
 
     spare = set(typed).difference(*map(own, goals))
+    if target == "evaluate" and "train" in goals:
+        spare -= {"SOURCE"}  # Nothing is left to score in what was just trained on.
     return [name for name in VARIABLES.get(target, ()) if name in own(target) | spare]
 
 
@@ -79,6 +82,8 @@ def arguments(target: str, names: Sequence[str], flags: Sequence[str]) -> list[s
         if not (value := os.environ.get(name)):
             continue
         other = givers.get(flag) or (flag if usage.is_in_flags(flag) else None)
+        if other == "EXPORT=" and name == "RUN":
+            continue  # As in `make export predict RUN=a EXPORT=b`.
         if other and flag not in REPEATABLE:
             raise UserError(f"{name}= and {other} say the same thing. Give only one.")
         givers[flag] = f"{name}="
@@ -98,6 +103,7 @@ def _split(value: str) -> list[str]:
         raise UserError(f"RUNS= is a list with spaces between its folders: {error}.") from error
 
 
+@usage.as_command()
 def main(words: Sequence[str]) -> None:
     goals, typed = (os.environ[name].split() for name in ("DRM_GOALS", "DRM_TYPED"))
     try:

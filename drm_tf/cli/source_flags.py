@@ -1,10 +1,33 @@
-"""The flags that say how labelled video is read, which `drm-prep` and `drm evaluate` share."""
+"""The flags that say how labelled video is read, which `drm-prep` and `drm` share."""
 
 import argparse
+from collections.abc import Callable
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
+from pathlib import Path
 from typing import Any
+
+
+def add_source_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("sampling and folds").add_argument
+    add("--masks", metavar="DIR|builtin", help="label maps from JPPNet or SCHP")
+    add("--lists", type=Path, metavar="DIR", help="the authors' labels and splits")
+    add("--samplings", type=whole(1, 64), default=4, metavar="K", help="of 20 frames (default 4)")
+    add("--max-step", type=whole(1), metavar="N", help="cap the gap between sampled frames")
+    add("--folds", type=whole(2, 1000), metavar="N", help="how many folds to draw")
+    add(
+        "--distinct",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar="ID",
+        help="two clips or recordings that look like copies, and are not (can be repeated)",
+    )
+    add("--second-view", action="store_true", help="store the other person's view too")
+    add("--subjects", type=whole(2), metavar="N", help="synthetic: how many people")
+    add("--takes", type=whole(1), metavar="N", help="synthetic: clips a class for each person")
+    add_label_flags(parser)
 
 
 def add_label_flags(parser: argparse.ArgumentParser) -> None:
@@ -38,12 +61,23 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     add("--verbose", action="store_true", help="list every notice, where many are of one kind")
 
 
-def given_label_flags(flags: argparse.Namespace) -> dict[str, Any]:
-    """Those of `add_label_flags` that differ from their defaults."""
+def given_flags(
+    flags: argparse.Namespace, add_flags: Callable[[argparse.ArgumentParser], None]
+) -> dict[str, Any]:
+    """Those that this function adds, where they differ from their defaults."""
     parser = argparse.ArgumentParser()
-    add_label_flags(parser)
+    add_flags(parser)
     defaults = vars(parser.parse_args([]))
     return {name: own for name in defaults if (own := getattr(flags, name)) != defaults[name]}
+
+
+def whole(lowest: int, highest: int = 2**31) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not lowest <= int(text) <= highest:
+            raise argparse.ArgumentTypeError(f"{text} is not from {lowest} to {highest}")
+        return int(text)
+
+    return whole_number
 
 
 def _rate(text: str) -> float:

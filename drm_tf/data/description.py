@@ -12,10 +12,11 @@ from drm_tf.data.sampling import Sampling
 from drm_tf.errors import UserError
 from drm_tf.usage import command
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE_NAME = "records.json"
 FINAL = "final"
 EARLIER = "earlier"
+NO_MASKS = "none"
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,9 @@ class ClipEntry:
     seconds: float
     digest: str
     empty_masks: float
-    shard: int
-    offset: int
-    size: int
+    shard: int = 0
+    offset: int = 0
+    size: int = 0
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,8 @@ class Description:
         recordings: The labels of whole recordings, whose pieces the clips then are. Frame n of a
             piece shows its `start + n * step`, and the next piece starts `PIECE_STEPS` later.
         step: The seconds between a piece's frames, or None for clips.
+        contents: For video that is read where it lies, and so has no shards: a hash of its
+            footage and its labels.
     """
 
     format_version: int
@@ -105,11 +108,12 @@ class Description:
     notes: tuple[str, ...] = ()
     recordings: tuple[Recording, ...] = ()
     step: float | None = None
+    contents: str = ""
 
     @property
     def fingerprint(self) -> str:
         """Changes with the stored pictures, masks, labels or folds."""
-        shards = [shard.sha256 for shard in self.shards]
+        shards = [shard.sha256 for shard in self.shards] or self.contents
         timing = (self.recordings, self.step, self.background) if self.recordings else ()
         return files.fingerprint(shards, self.classes, self.folds, self.final, *timing)
 
@@ -118,8 +122,14 @@ class Description:
         folds = {str(number): fold for number, fold in enumerate(self.folds, 1)}
         folds[FINAL] = self.final
         if name not in folds:
-            raise UserError(f"There is no fold {name}. These records have {', '.join(folds)}.")
+            raise UserError(f"There is no fold {name}. These data have {', '.join(folds)}.")
         return folds[name]
+
+    def fold_names(self, asked: list[str]) -> list[str]:
+        """Those asked for, which must exist, or else all that have test clips."""
+        for name in asked:
+            self.fold(name)
+        return asked or [str(number + 1) for number in range(len(self.folds))]
 
 
 def read_description(folder: Path) -> Description:
@@ -132,7 +142,7 @@ def read_description(folder: Path) -> Description:
 
 def _migrate(stored: dict[str, Any]) -> None:
     """Format 1 has a cut's recording and start only in its id."""
-    for clip in stored["clips"]:
+    for clip in stored["clips"] if stored["format_version"] == 1 else ():
         cut = re.fullmatch(r"(.+)@([\d.]+(?:e-\d+)?)-[\d.]+", clip["id"])
         clip["recording"], clip["start"] = (cut[1], float(cut[2])) if cut else (clip["id"], 0.0)
 

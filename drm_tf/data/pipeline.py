@@ -15,8 +15,9 @@ from drm_tf.data.augmentation import jitter_camera, prepare_frames, prepare_mask
 from drm_tf.data.cache import VALUE_BYTES, Cache
 from drm_tf.data.excerpts import Excerpt, Version, window_starts
 from drm_tf.data.recordings import PIECE_STEPS
-from drm_tf.data.records import HEADER_BYTES, Records, parse, read_record
+from drm_tf.data.records import Records
 from drm_tf.data.sampling import FRAMES
+from drm_tf.data.tfrecord import HEADER_BYTES, parse, read_record
 from drm_tf.data.windows import PIECES_IN_REACH, REACH, Neighbours, moment_labels, stretches
 from drm_tf.settings import InputSettings
 

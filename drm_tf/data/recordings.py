@@ -34,6 +34,11 @@ class Recording:
     start: float
     end: float
 
+    def between(self, start: float, end: float) -> "Recording":
+        """One stretch of it, with the spans that reach into that."""
+        spans = tuple(span for span in self.spans if span.end > start and span.start < end)
+        return Recording(self.name, spans, start, end)
+
 
 def labels_at(
     spans: Iterable[LabelledSpan],

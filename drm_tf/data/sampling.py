@@ -6,6 +6,7 @@ import numpy as np
 
 FRAMES = 20
 STORED_HEIGHT, STORED_WIDTH = 160, 320
+JPEG_QUALITY = 92
 # In frames. One dropped frame, or times rounded to a GIF's hundredths, isn't a change of rate.
 MAX_DRIFT = 1.1
 
@@ -38,6 +39,10 @@ class Sampling:
             return self.indices(length)
         moments = edges[0] + self._places(length) / length * (edges[-1] - edges[0])
         return np.searchsorted(edges[:-1], moments, "right") - 1
+
+    def evaluated_at(self, edges: np.ndarray) -> np.ndarray:
+        """The rows of `indices_at` that a clip is labelled from."""
+        return self.indices_at(edges)[list(self.evaluated)]
 
     @property
     def evaluated(self) -> tuple[int, ...]:

@@ -3,9 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from drm_tf.data.sampling import STORED_HEIGHT, STORED_WIDTH
-
-JPEG_QUALITY = 92
+from drm_tf.data.sampling import JPEG_QUALITY, STORED_HEIGHT, STORED_WIDTH
 
 
 def to_stored_size(image: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ BIN_WIDTHS = (1, 1, 1, 2, 2, 3, 4, 6, 8)
 REACH = sum(BIN_WIDTHS)
 WINDOW_STEPS = 2 * REACH + 1
 PIECES_IN_REACH = -(-REACH // PIECE_STEPS)
+MAX_REPEATS = 8
 
 
 def pooling_matrix(steps: int) -> np.ndarray:
@@ -49,10 +50,16 @@ def moment_labels(records: Description, pieces: Sequence[ClipEntry]) -> np.ndarr
     return labels
 
 
+def rarity(labels: np.ndarray, classes: int) -> np.ndarray:
+    """For each class, a weight half way, in ratio, between leaving it and balancing it."""
+    counts = np.maximum(np.bincount(labels.ravel(), minlength=classes), 1)
+    return np.minimum(np.sqrt(counts.max() / counts), MAX_REPEATS)
+
+
 def stretches(pieces: Sequence[ClipEntry], step: float) -> list[list[int]]:
     """The places of these pieces, in runs that follow each other in one recording."""
     order = sorted(range(len(pieces)), key=lambda n: (pieces[n].recording, pieces[n].start))
-    runs = [order[:1]]
+    runs = [order[:1]] if order else []
     for before, place in pairwise(order):
         gap = pieces[place].start - pieces[before].start
         if pieces[place].recording != pieces[before].recording or gap > 1.5 * PIECE_STEPS * step:

@@ -12,13 +12,14 @@ import numpy as np
 from sklearn.metrics import confusion_matrix
 
 from drm_tf import config, files
+from drm_tf.data.description import NO_MASKS
 from drm_tf.drawing import class_colour
 from drm_tf.evaluation.charts import learning_curves
 from drm_tf.evaluation.statistics import wilson_interval
 from drm_tf.evaluation.summary import ScoreSummary, Tested
 from drm_tf.evaluation.timelines import score_timelines
 from drm_tf.runs.results import FoldResult
-from drm_tf.runs.run import OWN_DATA
+from drm_tf.runs.run import OWN_DATA, REPORT_FILE
 from drm_tf.usage import option
 
 MISTAKES_SHOWN = 6
@@ -49,7 +50,8 @@ def write_report(
         classes=classes,
         counts=counts.tolist(),
         predicted_totals=np.sum(counts, axis=0).tolist(),
-        curves=tests.run and learning_curves(results),
+        curves=learning_curves(results) if results[0].stages else None,
+        has_masks=summary.mask_source != NO_MASKS,
         ribbons=_ribbons(results),
         timeline_folds=[
             (result.fold, score_timelines(result.timelines, classes, str(tests.background)))
@@ -60,7 +62,7 @@ def write_report(
         frames_option=None if show_frames else option("--show-frames"),
         config=tests.run and config.to_gin(tests.run.settings),
     )
-    path = folder / "report.html"
+    path = folder / REPORT_FILE
     files.write_bytes(path, page.encode())
     return path
 

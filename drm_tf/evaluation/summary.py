@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
+from drm_tf.data.description import NO_MASKS
 from drm_tf.data.recordings import PIECE_STEPS
 from drm_tf.errors import UserError
 from drm_tf.evaluation import statistics
+from drm_tf.evaluation.mistakes import picture_of
 from drm_tf.evaluation.timelines import TimelineScore, score_timelines
-from drm_tf.runs.results import FoldResult
-from drm_tf.runs.run import Run, RunDescription, fold_folder, mistake_picture
+from drm_tf.runs.results import FIT, FoldResult
+from drm_tf.runs.run import Run, RunDescription
 from drm_tf.usage import command, option
 
 
@@ -59,7 +62,8 @@ class FoldSummary:
     def __str__(self) -> str:
         lines = [
             f"Fold {self.fold}: accuracy {self.accuracy:.1%} on {self.test_clips} clips, trained "
-            f"on {self.training_clips}, last stage kept: {self.last_stage_kept}"
+            f"on {self.training_clips}"
+            + ("" if self.last_stage_kept == FIT else f", last stage kept: {self.last_stage_kept}")
         ]
         if self.mask_iou is not None:
             lines.append(
@@ -113,7 +117,7 @@ class ScoreSummary:
         ]
         lines = [
             *([f"Scored {self.scope}.", f"{self.timeline}\n"] if self.timeline else of_clips),
-            f"Masks: {self.mask_source}",
+            *([] if self.mask_source == NO_MASKS else [f"Masks: {self.mask_source}"]),
             *(f"Note: {caveat}" for caveat in self.caveats),
         ]
         return "\n".join(lines)
@@ -132,10 +136,6 @@ def tested(run: Run) -> Tested:
             f"folds or with {option('--fold', 1)}."
         )
 
-    def picture(result: FoldResult, rank: int) -> bytes | None:
-        path = mistake_picture(fold_folder(run.folder, result.fold), rank)
-        return path.read_bytes() if path.exists() else None  # A baseline has no masks to draw.
-
     return Tested(
         run.folder.resolve().name,
         data.classes,
@@ -143,7 +143,7 @@ def tested(run: Run) -> Tested:
         results,
         data.mask_source,
         data.caveats,
-        picture,
+        partial(picture_of, run),
         run.description,
         moment_offset=(PIECE_STEPS // 2 + 1) * (data.step or 0.0),
     )

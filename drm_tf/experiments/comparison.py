@@ -11,6 +11,7 @@ from drm_tf.errors import UserError
 from drm_tf.evaluation import statistics
 from drm_tf.evaluation.summary import tested
 from drm_tf.evaluation.timelines import TimelineScore, score_timelines
+from drm_tf.runs.origin import warn_if_outdated
 from drm_tf.runs.results import FoldResult
 from drm_tf.runs.run import Run
 from drm_tf.wording import aligned, counted
@@ -88,6 +89,8 @@ class _Entry:
                 f"The runs in {folder} differ in more than their seeds, so they aren't one result. "
                 "Name each of them."
             )
+        for run in runs:
+            warn_if_outdated(run)
         return _Entry(str(folder), runs, [each for run in runs for each in tested(run).results])
 
     @property
@@ -109,7 +112,8 @@ def compare(folders: Sequence[Path]) -> Comparison:
     if len({entry.runs[0].description.data.step is None for entry in entries}) > 1:
         raise UserError("Some of these runs score clips and some timelines. Name runs of one kind.")
     facts = [_facts(entry.runs[0]) | {"seeds": list(entry.seeds)} for entry in entries]
-    columns = {name: [each[name] for each in facts] for name in facts[0]}
+    names = dict.fromkeys(name for each in facts for name in each)
+    columns = {name: [each.get(name) for each in facts] for name in names}
     differing = {name: row for name, row in columns.items() if row.count(row[0]) < len(row)}
     runs = (_score(first), *(_against(first, entry) for entry in others))
     unit = "recording" if runs[0].timeline else "clip"

@@ -1,4 +1,4 @@
-"""`drm evaluate --model`: an export's scores on labelled video, as `predict` would label it."""
+"""`drm evaluate --model`: a model's scores on labelled video, as `predict` would label it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from drm_tf.data.listing import ListedClip, Listing
+from data_prep.listing import ListedClip, Listing
 from drm_tf.data.recordings import PIECE_STEPS, LabelledSpan, Recording, labels_at
 from drm_tf.data.video import Span, VideoError
 from drm_tf.errors import UserError, problems_found
-from drm_tf.evaluation import pictures
+from drm_tf.evaluation.mistakes import strip
 from drm_tf.evaluation.summary import Tested
 from drm_tf.experiments.seen_footage import Cut, read_cuts, seen_parts, without
 from drm_tf.progress import progress_bar
@@ -20,7 +20,7 @@ from drm_tf.runs.results import ClipResult, FoldResult
 from drm_tf.runs.seen import SeenFootage
 from drm_tf.serving.recognizer import Recognizer
 from drm_tf.serving.timeline import Timeline
-from drm_tf.usage import option
+from drm_tf.usage import bare_flag, option
 from drm_tf.wording import some
 
 # Why footage is left out of the score: the key in the JSON, and the words.
@@ -34,7 +34,7 @@ REASONS = {
 
 @dataclass
 class Rescoring:
-    """One export on one source.
+    """One model on one source.
 
     Attributes:
         unseen: Patterns of clips and recordings that are new, however like the model's they look.
@@ -90,16 +90,18 @@ class Rescoring:
         names = [clip.id for clip in listing.clips] + [each.name for _, each in listing.recordings]
         for pattern in self.unseen:
             if not any(_fits(name, pattern) for name in names):
-                raise UserError(f"--unseen names {pattern!r}, and there are {some(names)}.")
+                raise UserError(
+                    f"{bare_flag('--unseen')} names {pattern!r}, and there are {some(names)}."
+                )
 
     def _caveats(self) -> Iterator[str]:
         seen = self.recognizer.model.seen
         if seen is None:
             yield (
-                "This export doesn't say what footage it was trained on, so none was left out for "
+                "This model doesn't say what footage it was trained on, so none was left out for "
                 "that. Export it again to have that checked."
             )
-        elif not seen.fingerprints:
+        elif not seen.sketches:
             yield "This model knows only exact copies of its training clips, and not near ones."
         if self.recognizer.card.step and self.listing.clips:
             yield f"These were scored as clips. To score timelines, add {option('--background')}."
@@ -133,7 +135,7 @@ class Rescoring:
                     bar.update()
         labelled = list(found.values())
         seen = (self.recognizer.model.seen or SeenFootage()).places_among(
-            list(found), [cut.fingerprint for _, cut, _ in labelled]
+            list(found), [cut.sketch for _, cut, _ in labelled]
         )
         seen = {place for place in seen if self._seen(labelled[place][0].clip).digests}
         self._left_out["trained_on"] += [labelled[place][0].clip for place in sorted(seen)]
@@ -147,7 +149,7 @@ class Rescoring:
     ) -> Iterator[tuple[ListedClip, Cut, tuple[float, ...], bool | None]]:
         """A clip that is certain to be left out has no probabilities."""
         card, timeline = self.recognizer.card, None
-        for span, cut, frames in read_cuts(path, clips, card.sampling):
+        for span, cut, frames in read_cuts(path, clips, self.recognizer.model):
             clip = clips[span]
             try:
                 if isinstance(cut, VideoError):
@@ -167,12 +169,14 @@ class Rescoring:
                 self._left_out["skipped"].append(f"{clip.origin}: {error.cause}")
 
     def _score_recordings(self, classes: tuple[str, ...]) -> FoldResult:
-        card, unfamiliar = self.recognizer.card, 0.0
+        unfamiliar = 0.0
         predictions: list[ClipResult] = []
         timelines: list[tuple[Recording, tuple[LabelledSpan, ...]]] = []
         for path, recording in self.listing.recordings:
             try:
-                seen = seen_parts(Path(path), recording, card, self._seen(recording.name))
+                seen = seen_parts(
+                    Path(path), recording, self.recognizer.model, self._seen(recording.name)
+                )
                 unknown = [span for span in recording.spans if span.label not in classes]
                 stretches = without(recording, [*seen, *unknown])
                 wanted = stretches and not self._will_be_refused
@@ -218,12 +222,12 @@ class Rescoring:
         return FoldResult(card.fold, card.training_clips, 0, (), tuple(predictions), {})
 
     def _picture(self, result: FoldResult, rank: int) -> bytes | None:
-        wrong, sampling = result.confident_mistakes()[rank].clip, self.recognizer.card.sampling
+        wrong, model = result.confident_mistakes()[rank].clip, self.recognizer.model
         if not (clip := next((each for each in self.listing.clips if each.id == wrong), None)):
             return None
-        [(_, _, frames)] = read_cuts(Path(clip.path), [clip.span], sampling)
-        masks = np.stack([each.mask for each in self.recognizer.model.explain(frames[0])])
-        return pictures.strip(frames[0, 1:], masks)
+        [(_, _, frames)] = read_cuts(Path(clip.path), [clip.span], model)
+        masks = np.stack([each.mask for each in model.explain(frames[0])])
+        return strip(frames[0, 1:], masks)
 
 
 def _fits(name: str, pattern: str) -> bool:

@@ -9,20 +9,23 @@ from pathlib import Path
 import numpy as np
 
 from drm_tf import files
-from drm_tf.config import MODERN
+from drm_tf.config import MODERN, bindings_read
 from drm_tf.data.description import FINAL
 from drm_tf.errors import UserError
-from drm_tf.evaluation.cost import multiply_adds
 from drm_tf.experiments import formats, tables
+from drm_tf.experiments.cost import multiply_adds
 from drm_tf.experiments.rows import COSTS, FUSED, PAPER_COSTS, TABLES, TablesPlan, choose_rows
-from drm_tf.models.building import build_model
+from drm_tf.features.store import Store
+from drm_tf.fitting.train import ModernJob
+from drm_tf.models.building import build_model, modern_model
+from drm_tf.modern.head import FittedHead
 from drm_tf.runs import run as runs
 from drm_tf.runs.run import DataSummary, Run
 from drm_tf.settings import Settings
 from drm_tf.training.folds import train_all, working_in
 from drm_tf.training.job import Training, Workspace
+from drm_tf.training.preflight import fit_to
 from drm_tf.training.stages import stage_keys
-from drm_tf.training.starting import choose_folds, fit_to
 from drm_tf.wording import counted
 
 
@@ -32,18 +35,19 @@ def make_tables(
     asked: Sequence[str] | None,
     folds: list[str],
     seeds: Sequence[int],
+    store: Store,
 ) -> str:
     """Returns the Markdown. It shows every result of this plan, also from earlier calls."""
     if FINAL in folds:
         raise UserError("The final model has no test clips, so it has no place in the tables.")
-    folds, records = choose_folds(space, folds), space.records.description
+    folds, records = space.records.description.fold_names(folds), space.records.description
     if run := Run.at(space.run):
         plan = replace(plan, run=run.description)
     asked = asked or ([MODERN] if plan.preset == MODERN else None)
     rows, planned = choose_rows(asked), {row: plan.settings(row) for row in choose_rows()}
     # A row that the records can't serve is left out, unless it was named: then `fit_to` says why.
     settings = {
-        row: fit_to(space, each)
+        row: each if each.is_fitted else fit_to(space, each)
         for row, each in planned.items()
         if row in (asked or ()) or _can_serve(space, each)
     }
@@ -65,11 +69,16 @@ def make_tables(
     with working_in(space):
         for row in settings if space.devices.is_chief else ():
             _adopt_format_1(space, row, settings[row], partial(training, row))
-        counts = map(counted, map(len, (rows, folds, seeds)), ("row", "fold", "seed"))
-        trainings = [training(row, fold, seed) for seed, fold, row in product(seeds, folds, rows)]
-        train_all(space, trainings, " x ".join(counts))
+        staged = [row for row in rows if row != MODERN]
+        counts = map(counted, map(len, (staged, folds, seeds)), ("row", "fold", "seed"))
+        if staged:
+            trainings = [training(row, f, seed) for seed, f, row in product(seeds, folds, staged)]
+            train_all(space, trainings, " x ".join(counts))
         if not space.devices.is_chief:
             return ""
+        for seed, fold in product(seeds, folds) if MODERN in rows else ():
+            folder = training(MODERN, fold, seed).workspace.run
+            ModernJob(folder, settings[MODERN], MODERN, seed, fold, store).on_records(space.records)
         results = {row: _read(_folder(space, row, each)) for row, each in settings.items()}
         # Counting a row takes seconds, so those not run are counted only on request.
         costs = {
@@ -113,14 +122,18 @@ def fuse(streams: Sequence[tables.Results]) -> tables.Results:
 
 def _can_serve(space: Workspace, settings: Settings) -> bool:
     try:
-        return bool(fit_to(space, settings))
+        return settings.is_fitted or bool(fit_to(space, settings))
     except UserError:
         return False
 
 
 def _folder(space: Workspace, row: str, settings: Settings) -> Path:
     """Named by what the row's stages read, so that other settings get other runs."""
-    key = list(stage_keys(settings, space.records.description.fingerprint).values())[-1]
+    records = space.records.description.fingerprint
+    if settings.is_fitted:
+        key = files.fingerprint(records, bindings_read(settings))
+    else:
+        key = list(stage_keys(settings, records).values())[-1]
     return space.run / runs.ROW_RUNS / f"{row}-{key}"
 
 
@@ -149,5 +162,10 @@ def _adopt_format_1(
 def _cost(folder: Path, settings: Settings, classes: int) -> int:
     path = folder / "multiply-adds.json"
     if not path.exists():
-        files.write_json(path, multiply_adds(build_model(settings, classes), settings.input))
+        model = (
+            build_model(settings, classes)
+            if not settings.is_fitted
+            else modern_model(settings, FittedHead((), False, {}))
+        )
+        files.write_json(path, multiply_adds(model, settings.input))
     return sum(files.read_json(path, dict[str, int]).values())

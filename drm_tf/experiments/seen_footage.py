@@ -1,21 +1,22 @@
-"""Finding, in raw video, the footage that an export was trained on."""
+"""Finding, in raw video, the footage that a model was trained on."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from drm_tf.data import footage
+from drm_tf.data import sketches
+from drm_tf.data.preparation import thumbnail
 from drm_tf.data.recordings import PIECE_STEPS, LabelledSpan, Recording
 from drm_tf.data.sampling import FRAMES, Sampling
-from drm_tf.data.storage import encode_frame, to_stored_size
-from drm_tf.data.video import Moments, Span, VideoError, sample_spans
+from drm_tf.data.video import Moments, Span, VideoError, open_recording, sample_spans
 from drm_tf.data.video.frames import TIME_ROUNDING
-from drm_tf.data.video.spans import BoundedPool
+from drm_tf.data.video.spans import BoundedPool, loss_between
 from drm_tf.runs.seen import SeenFootage
-from drm_tf.serving.card import Card
+from drm_tf.serving.litert_runtime import LiteRuntime
+from drm_tf.serving.runtime import Runtime
 
 # Still stretches can't be recognised, so a recording that is this much known counts as all known.
 MOSTLY_SEEN = 0.3
@@ -28,20 +29,17 @@ class Cut:
     start: float
     end: float
     digest: str
-    fingerprint: bytes
+    sketch: bytes
 
 
 def read_cuts(
-    path: Path, spans: Iterable[Span], sampling: Sampling, moments: Moments | None = None
+    path: Path, spans: Iterable[Span], model: Runtime, moments: Moments | None = None
 ) -> Iterator[tuple[Span, Cut | VideoError, np.ndarray]]:
-    """Each span with its evaluated frames, uint8 `[samplings, 20, 160, 320, 3]`."""
-    as_kept = sampling if sampling.max_step else Sampling(count=1)
-
-    def choose(edges: np.ndarray) -> np.ndarray:
-        return sampling.indices_at(edges)[list(sampling.evaluated)]
-
+    """Each span with its evaluated frames as the model takes them, `[samplings, 20, h, w, 3]`."""
+    sampling = Sampling(count=1) if moments else model.card.sampling
+    as_kept, choose = sampling if sampling.max_step else Sampling(count=1), sampling.evaluated_at
     with BoundedPool() as pool:
-        for span, sample in sample_spans(path, spans, choose, to_stored_size, pool, 0, moments):
+        for span, sample in sample_spans(path, spans, choose, model.prepare, pool, 0, moments):
             try:
                 if isinstance(sample, VideoError):
                     raise sample
@@ -49,41 +47,32 @@ def read_cuts(
             except VideoError as error:
                 yield span, error, np.empty(0)
                 continue
-            jpegs = [encode_frame(frame).numpy() for frame in frames]
-            packed = footage.fingerprint(
-                jpegs, sample.samplings, as_kept, sample.length, round(sample.seconds, 3)
+            thumbnails = np.array(list(map(thumbnail, frames)))
+            packed = sketches.sketch(
+                thumbnails, sample.samplings, as_kept, sample.length, round(sample.seconds, 3)
             )
             cut = Cut(sample.edges[0], sample.edges[-2], sample.digest, packed)
             yield span, cut, frames[sample.samplings]
 
 
 def seen_parts(
-    path: Path, recording: Recording, card: Card, seen: SeenFootage
+    path: Path, recording: Recording, model: Runtime, seen: SeenFootage
 ) -> list[LabelledSpan]:
     """The parts of a recording that the model has seen, with a margin, as spans without labels.
 
     Raises:
         VideoError: If its labelled part is damaged, which records don't accept either.
     """
+    card = model.card
     step = card.step or card.clip_seconds / FRAMES
-    count = max(math.ceil((recording.end - recording.start - TIME_ROUNDING) / step), 1)
-    # Every other window is a piece that records of this recording would hold.
-    firsts = range(0, count, PIECE_STEPS // 2)
-    moments = Moments(recording.start, step, count, padding=firsts[-1] + FRAMES - count)
-    starts = (recording.start + step * first for first in firsts)
-    windows = [Span(round(start, 6), round(start + FRAMES * step, 6)) for start in starts]
-    cuts = []
-    for _, cut, _ in read_cuts(path, windows, Sampling(count=1), moments):
-        if isinstance(cut, VideoError):
-            raise cut
-        cuts.append(cut)
+    cuts = _windows(path, recording, model, step)
     found = _seen_among(cuts, seen)
-    moving = sum(footage.change_in(cut.fingerprint) > footage.MIN_CHANGE for cut in cuts)
+    moving = sum(sketches.change_in(cut.sketch) > sketches.MIN_CHANGE for cut in cuts)
     if len(found) >= max(MOSTLY_SEEN * moving, min(len(cuts), 3)):
         return [LabelledSpan(recording.start, recording.end, "")]
     if seen.digests and not card.step:  # Its clips may have been cut at these very spans.
         spans = [Span(span.start, span.end) for span in recording.spans]
-        labelled = [cut for _, cut, _ in read_cuts(path, spans, card.sampling)]
+        labelled = [cut for _, cut, _ in read_cuts(path, spans, model)]
         found += _seen_among([cut for cut in labelled if isinstance(cut, Cut)], seen)
     margin = FRAMES * step / 2
     parts: list[LabelledSpan] = []
@@ -100,19 +89,53 @@ def without(recording: Recording, parts: Iterable[LabelledSpan]) -> list[Recordi
     stretches, start = [], recording.start
     for first, last in [*sorted((p.start, p.end) for p in parts), (recording.end, recording.end)]:
         if first - start > TIME_ROUNDING:
-            spans = tuple(s for s in recording.spans if s.end > start and s.start < first)
-            stretches.append(replace(recording, spans=spans, start=start, end=first))
+            stretches.append(recording.between(start, first))
         start = max(start, last)
     return stretches
 
 
+def _windows(path: Path, recording: Recording, model: Runtime, step: float) -> list[Cut]:
+    """Every other one is a piece that training on this recording would have had."""
+    if isinstance(model, LiteRuntime) and model.card.step and not model.card.from_records:
+        return _stored_windows(path, recording, model, step)
+    count = max(math.ceil((recording.end - recording.start - TIME_ROUNDING) / step), 1)
+    firsts = range(0, count, PIECE_STEPS // 2)
+    moments = Moments(recording.start, step, count, padding=firsts[-1] + FRAMES - count)
+    starts = (recording.start + step * first for first in firsts)
+    windows = [Span(round(start, 6), round(start + FRAMES * step, 6)) for start in starts]
+    cuts = []
+    for _, cut, _ in read_cuts(path, windows, model, moments):
+        if isinstance(cut, VideoError):
+            raise cut
+        cuts.append(cut)
+    return cuts
+
+
+def _stored_windows(path: Path, recording: Recording, model: LiteRuntime, step: float) -> list[Cut]:
+    """From the features that its timeline needs anyway."""
+    found = model.analyze(open_recording(path), step)
+    extent, cuts = found.extent, []
+    first, stop = (
+        math.floor((recording.start + TIME_ROUNDING) / step),
+        math.ceil(recording.end / step),
+    )
+    for moment in range(first, stop, PIECE_STEPS // 2):
+        start, end = moment * step, min((moment + FRAMES) * step, recording.end)
+        if cause := loss_between(start, end, extent.gaps, extent.interval)[1]:
+            raise VideoError(path, cause)
+        cuts.append(Cut(start, end, *found.identify_piece(moment, step)))
+    return cuts
+
+
 def _seen_among(cuts: Sequence[Cut], seen: SeenFootage) -> list[Cut]:
     """A still scene looks the same whenever it was filmed, and a blank one is the same."""
-    changes = [footage.change_in(cut.fingerprint) for cut in cuts]
-    moving = [cut for cut, change in zip(cuts, changes, strict=True) if change > footage.MIN_CHANGE]
-    places = seen.places_among([cut.digest for cut in moving], [cut.fingerprint for cut in moving])
+    changes = [sketches.change_in(cut.sketch) for cut in cuts]
+    moving = [
+        cut for cut, change in zip(cuts, changes, strict=True) if change > sketches.MIN_CHANGE
+    ]
+    places = seen.places_among([cut.digest for cut in moving], [cut.sketch for cut in moving])
     return [moving[place] for place in places] + [
         cut
         for cut, change in zip(cuts, changes, strict=True)
-        if 0 < change <= footage.MIN_CHANGE and cut.digest in seen.exact
+        if 0 < change <= sketches.MIN_CHANGE and cut.digest in seen.exact
     ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from drm_tf.evaluation import statistics
-from drm_tf.evaluation.cost import FLOPS_PER_MULTIPLY_ADD
+from drm_tf.experiments.cost import FLOPS_PER_MULTIPLY_ADD
 from drm_tf.experiments.rows import (
     FULL,
     PAPER_COLUMNS,

@@ -140,7 +140,9 @@ def _fit_camera(flow: Tensor, texture: Tensor) -> Tensor:
         change = _affine_fit(flow, trust * agreement, x, y)
         error = flow - (change[..., :1] * x + change[..., 1:2] * y + change[..., 2:])
         agreement = (1 + ops.sum(error**2, axis=2) / tolerance**2) ** -2
-    best = ops.one_hot(ops.argmax(ops.sum(trust * agreement, axis=-1), axis=1), len(regions))
+    # Keras' `argmax` doesn't convert to LiteRT.
+    _, winner = ops.top_k(ops.sum(trust * agreement, axis=-1), 1)
+    best = ops.cast(winner == np.arange(len(regions), dtype="int32"), "float32")
     return ops.sum(change * best[..., None, None], axis=1)
 
 

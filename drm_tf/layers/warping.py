@@ -58,8 +58,9 @@ def sample_bilinear(images: Tensor, points: Tensor) -> Tensor:
 
 def _cell_and_fraction(coordinate: Tensor, size: int) -> tuple[Tensor, Tensor]:
     # The neighbours are floor and floor + 1. With ceil, whole pixels would get no gradient.
-    # Clipping the integer keeps a NaN from becoming a wild index.
-    cell = ops.clip(ops.cast(ops.floor(ops.stop_gradient(coordinate)), "int32"), 0, size - 2)
+    # A NaN must not become a wild index, and LiteRT can't clip integers.
+    still = ops.stop_gradient(coordinate)
+    cell = ops.cast(ops.floor(ops.where(still > 0, ops.minimum(still, size - 2.0), 0.0)), "int32")
     return cell, ops.clip(coordinate - ops.cast(cell, "float32"), 0.0, 1.0)[..., None]
 
 

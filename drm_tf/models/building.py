@@ -24,9 +24,9 @@ from drm_tf.models.encoders import (
     MeanEncoder,
 )
 from drm_tf.models.heads import Head, InteractiveHead
-from drm_tf.models.mixed_head import MixedHead
 from drm_tf.models.model import DualRelationModel
-from drm_tf.models.solved_encoder import SolvedEncoder
+from drm_tf.models.modern import ModernEncoder, ModernModel, RidgeHead
+from drm_tf.modern.head import FittedHead
 from drm_tf.settings import Settings
 
 Base = TypeVar("Base")
@@ -34,7 +34,6 @@ Base = TypeVar("Base")
 XCLIP = "xclip"
 HEADS: dict[str, type[Head]] = {
     "interactive": InteractiveHead,
-    "mixed": MixedHead,
     "lrcn": baselines.LRCN,
     "trn": baselines.TRN,
     "frame_average": baselines.FrameAverage,
@@ -60,8 +59,6 @@ def build_model(
     sources, precision = kind.sources(settings.head), settings.training.precision
     if FRAME_APPEARANCE in sources:
         encoder: Encoder = MeanEncoder(_channels(backbone, DEEP_MAP))
-    elif settings.motion.solved:
-        encoder = _solved_encoder(settings, backbone, seed)
     else:
         encoder = _learned_encoder(settings, backbone, seed)
     with _building(precision, seed + 3):
@@ -69,6 +66,17 @@ def build_model(
         head = kind(settings.head, sizes, classes, labels_moments)
         head.build()
         return DualRelationModel(backbone, encoder, head, name="dual_relation_model")
+
+
+def modern_model(settings: Settings, head: FittedHead) -> DualRelationModel:
+    """Only its backbone has yet to be given its weights."""
+    backbone = build_backbone(settings)
+    return ModernModel(backbone, modern_encoder(backbone), RidgeHead.holding(head))
+
+
+def modern_encoder(backbone: Backbone) -> ModernEncoder:
+    _channels(backbone, DEEP_MAP)
+    return ModernEncoder(backbone.channels)
 
 
 def build_backbone(settings: Settings, precision: str | None = None) -> Backbone:
@@ -112,13 +120,6 @@ def _learned_encoder(settings: Settings, backbone: Backbone, seed: int) -> Encod
         motion.build([(None, *cells, correlation.offsets), any_map(1)])
         channels, by_reference = backbone.channels[DEEP_MAP], settings.head.pool_with_reference
         return LearnedEncoder(attention, correlation, motion, channels, by_reference)
-
-
-def _solved_encoder(settings: Settings, backbone: Backbone, seed: int) -> Encoder:
-    with _building(settings.training.precision, seed + 1):
-        attention = AttentionHead(settings.attention.width, skip_strides=(), name="attention")
-        attention.build([any_map(_channels(backbone, DEEP_MAP))])
-        return SolvedEncoder(attention, backbone.channels)
 
 
 @contextmanager

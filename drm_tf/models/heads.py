@@ -12,10 +12,8 @@ from keras import layers, ops
 from drm_tf.data.sampling import FRAMES
 from drm_tf.layers.interactive import InteractiveLSTM, plain_lstm
 from drm_tf.layers.maps import Shape, Tensor
+from drm_tf.modern.head import channel_scales
 from drm_tf.settings import BLOCK_INPUTS, HeadSettings
-
-# Added to each variance, as a share of their mean, so that a nearly dead channel stays small.
-VARIANCE_FLOOR = 0.1
 
 
 class Standardize(layers.Layer):
@@ -31,7 +29,7 @@ class Standardize(layers.Layer):
 
     def calibrate(self, mean: np.ndarray, variance: np.ndarray) -> None:
         self.mean.assign(mean)
-        self.scale.assign(1 / np.sqrt(variance + VARIANCE_FLOOR * variance.mean() + 1e-12))
+        self.scale.assign(channel_scales(variance))
 
     def call(self, inputs: Tensor) -> Tensor:
         return (inputs - self.mean) * self.scale
@@ -49,8 +47,6 @@ class Head(keras.Model):
     """
 
     steps = FRAMES - 1
-    # The inputs that feature dropout spares.
-    undropped: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -82,7 +78,7 @@ class Head(keras.Model):
 
     def call(self, features: Mapping[str, Tensor], training: bool = False) -> Tensor:
         standardized = {
-            name: self.feature_dropout(values, training=training and name not in self.undropped)
+            name: self.feature_dropout(values, training=training)
             for name, values in self.standardize(features).items()
         }
         summary = self.summarize(standardized, training)

@@ -1,6 +1,7 @@
 """The whole model: a backbone, an encoder and a head, with named tensors between them."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import keras
@@ -66,9 +67,18 @@ class DualRelationModel(keras.Model):
             for name, steps in inputs.items()
         }
 
+    def steps(self, found: Tensors) -> Tensor:
+        """All that the head reads of one view's steps, `[batch, steps, step_size]`."""
+        return ops.concatenate([found[name] for name in self.head.sizes], axis=-1)
+
+    def classify_steps(self, steps: Tensor) -> Tensor:
+        """Logits `[batch, classes]`, from what `steps` gave."""
+        parts = ops.split(steps, list(accumulate(self.head.sizes.values()))[:-1] or 1, axis=-1)
+        return self.classify([dict(zip(self.head.sizes, parts, strict=True))])
+
     def with_backbone(self, backbone: Any) -> "DualRelationModel":
         """The same encoder and head, behind a function that stands in for the backbone."""
-        return DualRelationModel(backbone, self.encoder, self.head)
+        return type(self)(backbone, self.encoder, self.head)
 
     @property
     def views(self) -> int:

@@ -5,6 +5,9 @@ from statistics import fmean
 
 from drm_tf.data.recordings import LabelledSpan, Recording
 
+# Stands for the last stage of the modern model, which has none.
+FIT = "fit"
+
 
 @dataclass(frozen=True)
 class Score:
@@ -47,14 +50,11 @@ class Decoding:
 
 @dataclass(frozen=True)
 class StageResult:
-    """`decoding` is there if the stage itself held out whole recordings, and chose one on them."""
-
     name: str
     key: str
     metric: str
     history: tuple[Validation, ...]
     seconds: float
-    decoding: Decoding | None = None
 
     @property
     def best(self) -> Validation:
@@ -73,6 +73,20 @@ class ClipResult:
 
 
 @dataclass(frozen=True)
+class HeldOut:
+    """What a fit found by holding out parts of its training side in turn.
+
+    Attributes:
+        accuracy: Its choices have seen these examples, so the test folds deserve more trust.
+        majority_accuracy: Of always naming the commonest class.
+    """
+
+    accuracy: float
+    majority_accuracy: float
+    block_weights: dict[str, float]
+
+
+@dataclass(frozen=True)
 class FoldResult:
     """A fold's stages, and the model's results on its test clips.
 
@@ -81,6 +95,7 @@ class FoldResult:
         measures: Mask and motion scores on the test clips.
         timelines: For whole recordings, each test stretch's labels and the spans found in it.
             `predictions` are then of each piece's middle moment.
+        held_out: What the modern model has in place of stages.
         seen: Format 1's digests of the clips that shaped the weights. See `SeenFootage`.
     """
 
@@ -93,6 +108,7 @@ class FoldResult:
     seen: tuple[str, ...] = ()
     decoding: Decoding | None = None
     timelines: tuple[tuple[Recording, tuple[LabelledSpan, ...]], ...] = ()
+    held_out: HeldOut | None = None
 
     @property
     def accuracy(self) -> float:
@@ -101,7 +117,8 @@ class FoldResult:
     @property
     def last_stage_kept(self) -> str:
         """The last stage that improved on the weights that it was given."""
-        return next((stage.name for stage in self.stages[::-1] if stage.best.step > 0), "none")
+        kept = (stage.name for stage in self.stages[::-1] if stage.best.step > 0)
+        return next(kept, FIT if self.held_out else "none")
 
     def confident_mistakes(self, count: int = 6) -> list[ClipResult]:
         wrong = [each for each in self.predictions if each.predicted != each.label]

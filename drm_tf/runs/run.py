@@ -1,6 +1,7 @@
 """A run folder: the only description of its models. Reading one needs no TensorFlow."""
 
 import platform
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -8,30 +9,37 @@ from statistics import median
 
 from natsort import natsorted
 
-from drm_tf import files
-from drm_tf.config import MODERN, PAPER, Recipe, to_gin
+from drm_tf import config, files
+from drm_tf.config import MODERN, Recipe, to_gin
 from drm_tf.data.description import FINAL, Description
 from drm_tf.data.sampling import FRAMES, Sampling
 from drm_tf.errors import UserError
 from drm_tf.runs.results import FoldResult
-from drm_tf.settings import Settings
-from drm_tf.usage import command
+from drm_tf.settings import FORMAT_2_HEAD, Settings
+from drm_tf.usage import command, option
+from drm_tf.wording import some
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 OWN_DATA = "custom"
 RUN_FILE = "run.json"
+CONFIG_FILE = "config.gin"
+REPORT_FILE = "report.html"
 RESULT_FILE = "result.json"
 MODEL_FILE = "model.safetensors"
 # A backbone that no stage trains. Folds then leave it out of their own files.
 BACKBONE_FILE = "backbone.safetensors"
+# A modern run's tower and solver.
+GRAPHS = "litert"
 CURVES = "tensorboard"
+# A signature whose name ends so runs the backbone in bfloat16.
+BFLOAT16_SUFFIX = "_bfloat16"
 # Holds a folder for each row of the tables, with a run for each seed.
 ROW_RUNS = "tables/runs"
 
 
 @dataclass(frozen=True)
 class DataSummary:
-    """What a run needs to know of its records once they are gone. Recordings have a `step`."""
+    """What a run needs to know of its data once they are gone. Recordings have a `step`."""
 
     fingerprint: str
     dataset: str
@@ -45,6 +53,7 @@ class DataSummary:
     clip_seconds: float
     longest_seconds: float | None = None
     step: float | None = None
+    from_records: bool = True
 
     @staticmethod
     def of(records: Description) -> "DataSummary":
@@ -55,7 +64,8 @@ class DataSummary:
                 "and the score may flatter."
             )
         if records.skipped:
-            caveats.append(f"{len(records.skipped)} inputs were skipped: see records.json.")
+            listed = "see records.json" if records.shards else some(records.skipped, " ")
+            caveats.append(f"{len(records.skipped)} inputs were skipped: {listed.rstrip('.')}.")
         return DataSummary(
             records.fingerprint,
             records.dataset,
@@ -71,6 +81,7 @@ class DataSummary:
             else median(clip.seconds for clip in records.clips),
             max(clip.seconds for clip in records.clips),
             records.step,
+            bool(records.shards),
         )
 
 
@@ -98,7 +109,8 @@ def describe_run(
     records: Description,
     started_from: str | None,
 ) -> RunDescription:
-    versions = {name: version(name) for name in ("drm-tf", "tensorflow", "keras", "numpy")}
+    runtime = ("ai-edge-litert",) if settings.is_fitted else ("tensorflow", "keras")
+    versions = {name: version(name) for name in ("drm-tf", *runtime, "numpy")}
     versions["python"] = platform.python_version()
     data = DataSummary.of(records)
     return RunDescription(FORMAT_VERSION, settings, seed, data, started_from, versions, preset)
@@ -108,12 +120,12 @@ def start_run(folder: Path, description: RunDescription) -> None:
     """Fixes a run's settings, unless it has some."""
     if not (folder / RUN_FILE).exists():
         files.claim_folder(folder, "run")
-        files.write_bytes(folder / "config.gin", to_gin(description.settings).encode())
+        files.write_bytes(folder / CONFIG_FILE, to_gin(description.settings).encode())
         files.write_json(folder / RUN_FILE, description)
 
 
 class Run:
-    """An existing run."""
+    """An existing run. It can stand wherever the path of its folder can."""
 
     def __init__(self, folder: Path) -> None:
         if not (folder / RUN_FILE).is_file():
@@ -122,6 +134,12 @@ class Run:
         self.description = files.read_versioned_json(
             folder / RUN_FILE, RunDescription, FORMAT_VERSION
         )
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
 
     @staticmethod
     def at(folder: Path) -> "Run | None":
@@ -165,15 +183,19 @@ class Run:
 
 
 def choose_settings(
-    recipe: Recipe, records: Description, folder: Path, start_from: Path | None = None
+    recipe: Recipe, usual_preset: str, folder: Path, start_from: Path | None = None
 ) -> tuple[Settings, str | None]:
     """What a recipe means for the run in this folder, and the preset that it rests on.
 
     A run that exists keeps its own defaults. Unless the recipe chooses a model, a new run takes
-    that of the run it starts from, or else the modern one for a user's own data.
+    that of the run it starts from, or else the usual preset.
     """
-    if existing := Run.at(folder):
-        found = existing.description
+    if start_from and Run.with_fold(start_from)[0].description.settings.is_modern:
+        raise no_warm_start()
+    found = existing.description if (existing := Run.at(folder)) else None
+    if found and found.settings.head.kind == FORMAT_2_HEAD:
+        usual_preset = MODERN  # Its settings have gone, so it is fitted again with today's.
+    elif found:
         return recipe.settings_over(found.settings, found.preset), found.preset
     if recipe.chooses_model:
         return recipe.settings(), recipe.preset
@@ -184,8 +206,30 @@ def choose_settings(
         if settings.augmentation.flip:
             settings = replace(settings, augmentation=replace(settings.augmentation, flip=None))
         return recipe.settings_over(settings, found.preset), found.preset
-    preset = MODERN if records.dataset == OWN_DATA else PAPER
-    return replace(recipe, preset=preset).settings(), preset
+    return replace(recipe, preset=usual_preset).settings(), usual_preset
+
+
+def no_warm_start() -> UserError:
+    return UserError(
+        f"{option('--start-from')} is for the paper's model alone. The modern one has no weights "
+        "to start from: put the earlier clips with the new ones, and train on them all. Videos "
+        "that were analysed before are not analysed again."
+    )
+
+
+def differences(found: RunDescription, settings: Settings, seed: int) -> list[str]:
+    """What is asked to be otherwise than a run has it."""
+    seeds = [f"the seed was {found.seed}, is {seed}"] if found.seed != seed else []
+    return config.differences(found.settings, settings) + seeds
+
+
+def started_differently(folder: Path, listed: Sequence[str], records: str = "") -> UserError:
+    return UserError(
+        f"{folder} was started differently:\n  "
+        + "\n  ".join(listed)
+        + f"\nGo on with it as it was{records}, or start a new run with "
+        f"{option('--run', f'{folder}-2')}."
+    )
 
 
 def fold_folder(run: Path, fold: str) -> Path:

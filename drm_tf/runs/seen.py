@@ -2,58 +2,57 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
+
 from drm_tf import files
 from drm_tf.data.description import FILE_NAME, earlier_folder, read_description
-from drm_tf.data.footage import matches
 from drm_tf.data.records import Records
-from drm_tf.data.stored_footage import fingerprints
+from drm_tf.data.sketches import matches
 from drm_tf.errors import UserError
 from drm_tf.runs.run import Run, fold_folder
 
 SEEN_FILE = "seen.json"
 
 
-@dataclass(frozen=True)
-class SeenFootage:
-    """Digests know exact copies, and fingerprints near ones. Format 1 stored only digests."""
+class SeenFootage(msgspec.Struct, frozen=True, dict=True, rename={"sketches": "fingerprints"}):
+    """Digests know exact copies, and sketches near ones. Format 1 stored only digests."""
 
     digests: tuple[str, ...] = ()
-    fingerprints: tuple[bytes, ...] = ()
+    sketches: tuple[bytes, ...] = ()
 
     @staticmethod
     def of(records: Records, clips: Sequence[str]) -> "SeenFootage":
         digests = sorted(records.clips[clip].digest for clip in clips)
-        return SeenFootage(tuple(digests), tuple(fingerprints(records, clips)))
+        return SeenFootage(tuple(digests), tuple(map(records.sketch, clips)))
 
     def __or__(self, other: "SeenFootage") -> "SeenFootage":
         digests = sorted({*self.digests, *other.digests})
-        return SeenFootage(
-            tuple(digests), tuple(dict.fromkeys(self.fingerprints + other.fingerprints))
-        )
+        return SeenFootage(tuple(digests), tuple(dict.fromkeys(self.sketches + other.sketches)))
 
     @cached_property
     def exact(self) -> frozenset[str]:
         return frozenset(self.digests)
 
-    def places_among(self, digests: Sequence[str], prints: Sequence[bytes]) -> set[int]:
-        """Which of the clips with these digests and fingerprints it holds, or a near copy of."""
-        near = {place for place, _ in matches(prints, self.fingerprints)}
+    def places_among(self, digests: Sequence[str], sketches: Sequence[bytes]) -> set[int]:
+        """Which of the clips with these digests and sketches it holds, or a near copy of."""
+        near = {place for place, _ in matches(sketches, self.sketches)}
         return near | {place for place, digest in enumerate(digests) if digest in self.exact}
 
     def find(self, records: Records, clips: Sequence[str]) -> list[str]:
         digests = [records.clips[clip].digest for clip in clips]
-        return [clips[n] for n in sorted(self.places_among(digests, fingerprints(records, clips)))]
+        return [
+            clips[n] for n in sorted(self.places_among(digests, list(map(records.sketch, clips))))
+        ]
 
 
 def seen_by(run: Run, fold: str, near: Path | None = None) -> SeenFootage:
     """What a fold was trained or validated on, in this run or any that it started from.
 
     Args:
-        near: Holds folders of records. A format-1 run's own are sought there, for fingerprints.
+        near: Holds folders of records. A format-1 run's own are sought there, for sketches.
     """
     path = fold_folder(run.folder, fold) / SEEN_FILE
     if path.exists():

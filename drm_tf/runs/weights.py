@@ -11,9 +11,10 @@ import safetensors.numpy
 
 from drm_tf import files
 from drm_tf.errors import UserError
-from drm_tf.models import DualRelationModel
-from drm_tf.models.building import build_model
-from drm_tf.runs.run import BACKBONE_FILE, Run
+from drm_tf.models import DualRelationModel, format_2
+from drm_tf.models.building import build_model, modern_model
+from drm_tf.runs.heads import load_head
+from drm_tf.runs.run import BACKBONE_FILE, GRAPHS, Run
 from drm_tf.usage import command
 
 Arrays = dict[str, np.ndarray]
@@ -22,10 +23,20 @@ Variables = Mapping[str, keras.Variable]
 
 def trained_model(run: Run, fold: str | None = None) -> DualRelationModel:
     """The fold's model, in float32 however it was trained."""
-    arrays, settings = fold_arrays(run, run.choose_fold(fold)), run.description.settings
+    fold, settings, data = run.choose_fold(fold), run.description.settings, run.description.data
+    if settings.is_fitted:
+        model = modern_model(settings, load_head(run.model_file(fold)))
+        if (own := run.folder / GRAPHS / BACKBONE_FILE).exists():
+            restore(model.named_weights(["backbone"]), load(own))
+        else:
+            model.backbone.load_pretrained(settings.backbone.weights)
+        return model
+    arrays, classes, labels_moments = fold_arrays(run, fold), len(data.classes), bool(data.step)
     settings = replace(settings, training=replace(settings.training, precision="float32"))
-    data = run.description.data
-    model = build_model(settings, len(data.classes), labels_moments=data.step is not None)
+    if settings.is_modern:
+        model = format_2.build_model(settings, classes, labels_moments, arrays)
+    else:
+        model = build_model(settings, classes, labels_moments=labels_moments)
     restore(model.named_weights(), arrays)
     return model
 

@@ -8,17 +8,19 @@ from drm_tf import files
 from drm_tf.data.sampling import FRAMES, Sampling
 from drm_tf.errors import UserError
 from drm_tf.progress import say
-from drm_tf.runs.results import Decoding
+from drm_tf.runs.results import FIT, Decoding
+from drm_tf.runs.run import GRAPHS, MODEL_FILE, Run
 from drm_tf.serving.card_notes import card_mask_source, card_notes, holds_names
+from drm_tf.settings import BASELINE_HEADS
 from drm_tf.usage import command
 from drm_tf.wording import training_unit
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # TensorFlow Serving copies this folder with a model, and doesn't read it.
 EXTRAS = Path("assets.extra")
 CARD_FILE = EXTRAS / "card.json"
-# A signature whose name ends so runs the backbone in bfloat16.
-BFLOAT16_SUFFIX = "_bfloat16"
+# The modern model, for use without TensorFlow.
+LITE_GRAPHS, LITE_HEAD = EXTRAS / GRAPHS, EXTRAS / MODEL_FILE
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Card:
     Attributes:
         clip_seconds: The median length of the training clips, or of 20 steps of a recording.
         step: For a model of whole recordings, the seconds between its frames.
+        from_records: Whether it learnt from records, and so stores a frame before it looks at it.
         decoding: How such a model's probabilities become spans.
     """
 
@@ -48,6 +51,7 @@ class Card:
     longest_seconds: float | None = None
     step: float | None = None
     decoding: Decoding | None = None
+    from_records: bool = True
     format_version: int = FORMAT_VERSION
 
     @property
@@ -62,6 +66,7 @@ class Card:
         if self.step:
             spread = f"{self.step:.3f} s apart, of which it labels the middle one"
         unit = training_unit(self.step)
+        staged = [f"Masks: {self.mask_source}", f"Last stage kept: {self.last_stage_kept}"]
         lines = [
             f"Model: {self.model_id}",
             f"Classes: {', '.join(self.classes)}",
@@ -69,12 +74,46 @@ class Card:
             f"Input: uint8 RGB [batch, {FRAMES}, height, width, 3] of any size, seen at "
             f"{self.input_height}x{self.input_width}; frames {spread}",
             f"Data: {self.dataset}, fold {self.fold}, {self.training_clips} training {unit}",
-            f"Masks: {self.mask_source}",
-            f"Last stage kept: {self.last_stage_kept}",
+            *([] if self.last_stage_kept == FIT else staged),
             *self.scores,
             *(f"Note: {caveat}" for caveat in self.caveats),
         ]
         return "\n".join(lines)
+
+
+def card_of(run: Run, fold: str) -> Card:
+    """Without its scores, which take time that labelling a video can't spare."""
+    settings = run.description.settings
+    if (
+        settings.head.kind in BASELINE_HEADS
+        or settings.head.views > 1
+        or settings.head.pool_with_reference
+    ):
+        raise UserError(
+            "Baselines, the two-view model and pooling with reference masks are evaluated, not "
+            "exported or used: a model labels one view from its frames alone."
+        )
+    data, size = run.description.data, settings.input
+    result = run.result(fold)
+    return Card(
+        classes=data.classes,
+        background=data.background,
+        sampling=data.sampling,
+        clip_seconds=data.clip_seconds,
+        input_height=size.height,
+        input_width=size.width,
+        dataset=data.dataset,
+        fold=fold,
+        training_clips=result.training_clips,
+        mask_source=card_mask_source(data.mask_source),
+        last_stage_kept=result.last_stage_kept,
+        caveats=card_notes(data.caveats, fold, data.classes),
+        longest_seconds=data.longest_seconds,
+        step=data.step,
+        from_records=data.from_records,
+        decoding=result.decoding,
+        weights_sha256=files.sha256(run.model_file(fold)),
+    )
 
 
 def write_card(version_folder: Path, card: Card) -> None:
@@ -98,13 +137,20 @@ def remove_earlier_names(export: Path) -> None:
                 say(f"Took the names of recordings and folders out of the card of {version}.")
 
 
+def holds_export(folder: Path) -> bool:
+    return (_highest_version(folder) / CARD_FILE).is_file()
+
+
 def find_version(folder: Path) -> Path:
-    """The highest version in the folder, or else the folder itself if it is a SavedModel."""
-    if versions := [path for path in folder.glob("*/") if path.name.isdecimal()]:
-        return max(versions, key=lambda path: int(path.name))
-    if not (folder / "saved_model.pb").is_file():
+    """The highest version in the folder, or else the folder itself if it is one."""
+    if not holds_export(folder):
         raise UserError(
-            f"There is no exported model in {folder}. Write one with {command('export')}, and "
-            "give that folder."
+            f"There is no run or exported model in {folder}. Make one with {command('train')} or "
+            f"{command('export')}, and give that folder."
         )
-    return folder
+    return _highest_version(folder)
+
+
+def _highest_version(folder: Path) -> Path:
+    versions = [path for path in folder.glob("*/") if path.name.isdecimal()]
+    return max(versions, key=lambda path: int(path.name), default=folder)

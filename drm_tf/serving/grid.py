@@ -1,21 +1,19 @@
 """The moments at which the model looks at a recording. Every window lies on this one grid."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from typing import TypeVar
 
 import numpy as np
-from tqdm import tqdm
 
 from drm_tf.data.sampling import FRAMES
-from drm_tf.data.storage import to_stored_size
-from drm_tf.data.video import Video, VideoError, frames_every
+from drm_tf.data.video import Frame, Video, VideoError, frames_every
 from drm_tf.data.video.frames import TIME_ROUNDING, warn_of_loss
+from drm_tf.data.video.moments import in_chunks
+from drm_tf.progress import progress_bar
 from drm_tf.serving.card import Card
 
-# A multiple of three, so that the modern model looks at the same frames however it is fed.
-CHUNK_STEPS = 33
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -53,23 +51,18 @@ class TimeGrid:
             )
         return cls(recording, window, step)
 
-    def frames(self) -> Iterator[np.ndarray]:
-        """A uint8 `[160, 320, 3]` frame for each moment: the next, or one that is being held."""
-        for frame in frames_every(self.recording, self.step):
-            yield to_stored_size(frame.image)
+    def frames(self) -> Iterator[Frame]:
+        """A frame for each moment: the next, or one that is being held."""
+        yield from frames_every(self.recording, self.step)
         warn_of_loss(self.recording.path, self.recording.gaps)
 
-    def chunks(self, task: str) -> Iterator[list[np.ndarray]]:
-        """The frames, a few seconds at a time. The next are decoded while these are used.
+    def chunks(self, task: str, convert: Callable[[np.ndarray], T]) -> Iterator[list[T]]:
+        """The frames' images, converted, a few seconds at a time.
 
         Args:
             task: A name for the progress bar.
         """
-        expected = round(self.recording.end / self.step)
-        frames = iter(tqdm(self.frames(), task, expected, leave=False, unit="frame", disable=None))
-        with ThreadPoolExecutor(1) as decoder:
-            chunk = list(islice(frames, CHUNK_STEPS + 1))
-            while chunk:
-                following = decoder.submit(list, islice(frames, CHUNK_STEPS))
+        with progress_bar(task, round(self.recording.end / self.step), "frame") as bar:
+            for chunk in in_chunks(convert(frame.image) for frame in self.frames()):
                 yield chunk
-                chunk = following.result()
+                bar.update(len(chunk))

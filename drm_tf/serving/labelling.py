@@ -6,7 +6,7 @@ import numpy as np
 
 from drm_tf.data.sampling import FRAMES
 from drm_tf.data.windows import REACH
-from drm_tf.serving.exported import ExportedModel
+from drm_tf.serving.runtime import Runtime
 
 CLIP_REACH = (FRAMES - 1) // 2
 
@@ -25,11 +25,11 @@ class Labeller:
         released: The moments before this one are given up.
     """
 
-    def __init__(self, model: ExportedModel, judges_familiarity: bool = True) -> None:
+    def __init__(self, model: Runtime, judges_familiarity: bool = True) -> None:
         self._model, self._of_recordings = model, model.card.step is not None
         self._familiarity = model.familiarity if judges_familiarity else None
         self._reach = REACH if self._of_recordings else CLIP_REACH
-        self._state: np.ndarray | None = None
+        self._state: object = None
         # Row n is the step that ends at moment `_first + n`.
         self._features, self._first = np.zeros((0, 0), "float32"), 1
         self.moments = self.released = 0
@@ -39,12 +39,16 @@ class Labeller:
         """The moments before this one have their whole window, so later frames change nothing."""
         return self.moments - self._reach if self.moments > 2 * self._reach + 1 else 0
 
-    def add(self, frames: Sequence[np.ndarray]) -> None:
-        """The next frames, each uint8 `[160, 320, 3]`. The first call needs two or more."""
-        if frames:
-            new, self._state = self._model.extract_next(np.stack(frames), self._state)
-            self._features = np.concatenate([self._features.reshape(-1, new.shape[1]), new])
-            self.moments += len(frames)
+    def add(self, pictures: Sequence[np.ndarray]) -> None:
+        """The next frames, as the model prepared them. The first call needs two or more."""
+        if pictures:
+            features, self._state = self._model.extract_next(pictures, self._state)
+            self.add_steps(features)
+
+    def add_steps(self, features: np.ndarray) -> None:
+        """The features of the next steps, `[steps, size]`."""
+        self._features = np.concatenate([self._features.reshape(-1, features.shape[1]), features])
+        self.moments = max(self.moments, 1) + len(features)
 
     def bridge(self, moments: int) -> None:
         """Takes it that the last step went on through moments whose frames never came."""
@@ -73,7 +77,7 @@ class Labeller:
         return self._model.classify_features(windows)[rows], ~familiar[rows]
 
 
-def no_labels(model: ExportedModel) -> Labels:
+def no_labels(model: Runtime) -> Labels:
     return np.zeros((0, len(model.card.classes))), np.zeros(0, bool)
 
 

@@ -21,7 +21,7 @@ from drm_tf.data.video.folders import ASSUMED_RATE
 from drm_tf.data.video.frames import check_size
 from drm_tf.data.video.pixels import Display
 from drm_tf.errors import UserError
-from drm_tf.progress import say
+from drm_tf.progress import say, warn
 from drm_tf.serving.connection import POLL_SECONDS, Connection, StreamEnd
 from drm_tf.serving.opening import LOST_SECONDS, LiveSettings, open_camera, open_stream
 from drm_tf.serving.stream import MAX_PAUSE_SECONDS
@@ -137,7 +137,7 @@ class LiveSource:
             if self._frames > before:
                 lost_at = time.monotonic()
                 yield None
-                say(f"warning: {lost} ({self._reason()}). Trying again for up to {patience:g} s.")
+                warn(f"{lost} ({self._reason()}). Trying again for up to {patience:g} s.")
             elif time.monotonic() - lost_at > patience:
                 raise UserError(f"{lost}, and it did not come back {self._explanation()}")
             shortest, longest = RETRY_SECONDS
@@ -147,8 +147,8 @@ class LiveSource:
         self.dropped += 1
         if time.monotonic() >= self._reported_at + REPORT_SECONDS:
             self._reported_at = time.monotonic()
-            say(
-                "warning: This machine is falling behind, and drops frames to keep to the clock "
+            warn(
+                "This machine is falling behind, and drops frames to keep to the clock "
                 f"({self.dropped} so far). Try a smaller picture, or a lighter model."
             )
 
@@ -193,8 +193,8 @@ class LiveSource:
         size, rate = self._settings.camera_size, self._settings.camera_rate
         found = picture.width, picture.height
         if (size and size != found) or (rate and not math.isclose(rate, self.rate, rel_tol=0.01)):
-            say(
-                f"warning: The nearest that the camera offers is {found[0]}x{found[1]}, at "
+            warn(
+                f"The nearest that the camera offers is {found[0]}x{found[1]}, at "
                 f"{self.rate:.3g} frames a second."
             )
 
@@ -210,8 +210,8 @@ class LiveSource:
             seconds = self._clock.tell(stamp, arrival, is_file=connection.is_file)
         if is_back or (self._was_silent and seconds - before > MAX_PAUSE_SECONDS):
             self._was_silent = False
-            say(
-                f"warning: {self.name} is back, after a gap of {seconds - before:.1f} s. Nothing "
+            warn(
+                f"{self.name} is back, after a gap of {seconds - before:.1f} s. Nothing "
                 f"is labelled from {before:.1f} to {seconds:.1f} s."
             )
         return seconds

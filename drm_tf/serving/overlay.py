@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from drm_tf.data.preparation import shrink_by_area
 from drm_tf.data.video.writing import ENCODERS, write_gif, write_video
 from drm_tf.errors import UserError
 from drm_tf.serving.grid import TimeGrid
@@ -20,9 +21,10 @@ MAX_GIF_FRAMES = 600
 
 
 def write_overlay(
-    recognizer: Recognizer, video: Path, target: Path, window: float | None = None
+    recognizer: Recognizer, video: str | Path, target: str | Path, window: float | None = None
 ) -> None:
     """Renders `video` to a new `.mp4`, `.webm` or `.gif` file, which plays in real time."""
+    target = Path(target)
     suffix = target.suffix.lower()
     if suffix not in (*ENCODERS, GIF):
         raise UserError(f"Can't write {target}. End its name with {', '.join(ENCODERS)} or {GIF}.")
@@ -40,12 +42,15 @@ def write_overlay(
 
 def _render(recognizer: Recognizer, grid: TimeGrid) -> Iterator[np.ndarray]:
     # A moment's probabilities depend on later frames, so they take a pass of their own.
-    probabilities, _ = label_moments(Labeller(recognizer.model, False), grid.chunks("Labelling"))
-    frames: list[np.ndarray] = []
+    model = recognizer.model
+    probabilities, _ = label_moments(Labeller(model, False), model.extract_all(grid))
+    pairs: list[tuple[np.ndarray, np.ndarray]] = []
     moment = 0
-    for chunk in grid.chunks("Drawing"):
-        frames = [*frames[-1:], *chunk]
-        for frame, seen in zip(frames[1:], recognizer.model.explain(np.stack(frames)), strict=True):
+    for chunk in grid.chunks(
+        "Drawing", lambda image: (shrink_by_area(image), model.prepare(image))
+    ):
+        frames, pictures = zip(*(pairs := [*pairs[-1:], *chunk]), strict=True)
+        for frame, seen in zip(frames[1:], model.explain(pictures), strict=True):
             moment += 1
-            classes = recognizer.card.classes
-            yield compose(frame, seen, classes, probabilities[moment], moment * grid.step)
+            classes, seconds = model.card.classes, moment * grid.step
+            yield compose(frame, seen, model.mask_title, classes, probabilities[moment], seconds)

@@ -11,8 +11,8 @@ from drm_tf import drawing
 from drm_tf.data.sampling import STORED_HEIGHT as HEIGHT
 from drm_tf.data.sampling import STORED_WIDTH as WIDTH
 from drm_tf.drawing import INK, PADDING, PAPER, font, titled
-from drm_tf.serving.exported import Explanation
 from drm_tf.serving.outputs import fonts
+from drm_tf.serving.runtime import Explanation
 
 BAR, BAR_HEIGHT = (40, 110, 190), 17
 # The local motion, in a panel's pixels, that gets the full colour. Fixed, so that frames compare.
@@ -23,6 +23,7 @@ KEY_RADIUS = 14
 def compose(
     frame: np.ndarray,
     seen: Explanation,
+    mask_title: str,
     classes: Sequence[str],
     probabilities: np.ndarray,
     seconds: float,
@@ -33,7 +34,7 @@ def compose(
     # The flow points back to the frame before, so the interactor moved the other way.
     local = _with_color_key(drawing.flow_colors(_to_panel(-seen.flow), FULL_SCALE))
     bars = _bars(classes, probabilities)
-    top = [titled(masked, "Interactor's mask"), titled(camera, "Camera's motion")]
+    top = [titled(masked, mask_title), titled(camera, "Camera's motion")]
     bottom = [titled(local, "Interactor's motion"), titled(bars, f"Classes at {seconds:.1f} s")]
     return np.vstack([np.hstack(top), np.hstack(bottom)])
 

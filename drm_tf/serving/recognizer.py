@@ -1,23 +1,31 @@
-"""The library's front door: load an export, then label clips, long recordings and streams."""
+"""Loading a run or an export, and then labelling clips, long recordings and streams."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from drm_tf import places
 from drm_tf.data.sampling import FRAMES
-from drm_tf.data.storage import to_stored_size
 from drm_tf.data.video import Video, VideoError, open_recording, sample_clip
 from drm_tf.data.video.folders import ASSUMED_RATE, FrameArray
 from drm_tf.errors import UserError
-from drm_tf.serving.exported import ExportedModel
+from drm_tf.features.store import Store
+from drm_tf.runs.origin import warn_if_outdated
+from drm_tf.runs.results import FIT
+from drm_tf.runs.run import GRAPHS, Run, fold_folder
+from drm_tf.serving.card import EXTRAS, LITE_GRAPHS, LITE_HEAD, card_of, find_version, read_card
 from drm_tf.serving.grid import TimeGrid
 from drm_tf.serving.labelling import Labeller
+from drm_tf.serving.litert_runtime import LiteRuntime
+from drm_tf.serving.runtime import Runtime
 from drm_tf.serving.stream import Stream
+from drm_tf.serving.tensorflow_runtime import TensorFlowRuntime
 from drm_tf.serving.timeline import ModelName, Timeline, decoding_for, label_moments
 from drm_tf.usage import option
 
-VideoLike = str | Path | np.ndarray
+VideoLike = str | os.PathLike[str] | np.ndarray
 
 # A file is no clip if it is this many times the usual training clip, and twice the longest.
 MAX_CLIP_LENGTHS = 8
@@ -32,7 +40,7 @@ class Prediction:
 
     Attributes:
         familiar: Whether the clip is like those that the model was trained on. If not, the label
-            means little. It is None if the export can't tell.
+            means little. It is None if the model can't tell.
     """
 
     label: str
@@ -41,25 +49,33 @@ class Prediction:
 
 
 class Recognizer:
-    """Recognises interactions with an export: `exports/pev`, or one version, `exports/pev/1`.
+    """Recognises interactions with a run, an export, or one version of it: `exports/pev/1`.
 
     A video is a file, a folder of frames, or uint8 RGB `[time, height, width, 3]`.
+
+    Args:
+        cache: The store in which the modern model keeps the features of recordings. By default it
+            is `data/features`, which training fills too.
     """
 
-    def __init__(self, export: str | Path) -> None:
-        self.model = ExportedModel(Path(export))
+    def __init__(
+        self, export: str | os.PathLike[str], cache: str | os.PathLike[str] | None = None
+    ) -> None:
+        store = Store(Path(cache or places.FEATURES).expanduser())
+        self.model = _open(Path(export).expanduser(), store)
         self.card = self.model.card
 
     def classify(self, clip: VideoLike) -> Prediction:
         """Labels a clip of one interaction, from the same frames that evaluation would take."""
-        if not isinstance(clip, np.ndarray):
-            self._refuse_recording(open_recording(Path(clip)))
+        video = FrameArray(clip) if isinstance(clip, np.ndarray) else open_recording(Path(clip))
+        if not isinstance(video, FrameArray):
+            self._refuse_recording(video)
         if self.card.step:
             return self._prediction(self.timeline(clip).probabilities, None)
-        return self.classify_samplings(self._sample(clip))
+        return self.classify_samplings(sample_clip(video, self.card.sampling, self.model.prepare))
 
     def classify_samplings(self, samplings: np.ndarray) -> Prediction:
-        """From a clip's evaluated frames, uint8 `[samplings, 20, height, width, 3]`."""
+        """From a clip's evaluated frames, prepared: `[samplings, 20, height, width, 3]`."""
         features = np.stack([self.model.extract(frames) for frames in samplings])
         judge = self.model.familiarity
         familiar = bool(judge.of(features).mean() >= 0.5) if judge else None
@@ -85,7 +101,7 @@ class Recognizer:
         grid = self.grid(video, window, rate)
         decoding = decoding_for(self.card, grid.window / grid.step, threshold)
         labeller = Labeller(self.model, not label_unfamiliar)
-        probabilities, unfamiliar = label_moments(labeller, grid.chunks("Labelling"))
+        probabilities, unfamiliar = label_moments(labeller, self.model.extract_all(grid))
         return Timeline(
             self.card.classes,
             self.card.background,
@@ -143,14 +159,6 @@ class Recognizer:
             raise UserError(f"The window is {window} s. Give a length above 0.")
         return window or self.card.clip_seconds
 
-    def _sample(self, clip: VideoLike) -> np.ndarray:
-        """`[evaluated, 20, 160, 320, 3]`."""
-        sampling = self.card.sampling
-        if not isinstance(clip, np.ndarray):
-            return sample_clip(Path(clip), sampling)
-        chosen = sampling.indices(len(FrameArray(clip).times))[list(sampling.evaluated)]
-        return np.array([[to_stored_size(clip[number]) for number in row] for row in chosen])
-
     def _refuse_recording(self, video: Video) -> None:
         usual, seconds = self.card.clip_seconds, video.end - video.times[0]
         if seconds > max(
@@ -167,3 +175,20 @@ class Recognizer:
         probabilities = rows.mean(axis=0)
         by_name = dict(zip(self.card.classes, probabilities.tolist(), strict=True))
         return Prediction(self.card.classes[probabilities.argmax()], by_name, familiar)
+
+
+def _open(folder: Path, store: Store) -> Runtime:
+    """A run gives its final model, else its lowest fold."""
+    if run := Run.at(folder):
+        card = card_of(run, run.choose_fold(None))
+        warn_if_outdated(run)
+        if not run.description.settings.is_fitted:
+            return TensorFlowRuntime.of_run(run, card)
+        extras, head = fold_folder(folder, card.fold), run.model_file(card.fold)
+        return LiteRuntime(folder, card, extras, folder / GRAPHS, head, store)
+    version = find_version(folder)
+    card = read_card(version)
+    if card.last_stage_kept != FIT:
+        return TensorFlowRuntime.of_export(version, card)
+    graphs, head = version / LITE_GRAPHS, version / LITE_HEAD
+    return LiteRuntime(version, card, version / EXTRAS, graphs, head, store)

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from drm_tf.data.storage import to_stored_size
 from drm_tf.data.video.frames import TIME_ROUNDING
 from drm_tf.errors import UserError
 from drm_tf.evaluation.decoding import Track, advance, best_path
 from drm_tf.runs.results import Decoding
-from drm_tf.serving.exported import ExportedModel
 from drm_tf.serving.labelling import Labeller, join, no_labels
+from drm_tf.serving.runtime import Runtime
 
 DEFAULT_DELAY, MAX_DELAY = 1.0, 60.0
 # The modern model looks at every third frame, so steps are analysed in threes.
@@ -58,7 +57,7 @@ class Stream:
 
     def __init__(
         self,
-        model: ExportedModel,
+        model: Runtime,
         step: float,
         decoding: Decoding,
         delay: float | None = None,
@@ -102,9 +101,9 @@ class Stream:
             self._origin = seconds
         self._latest = seconds
         if self.wants(seconds):
-            stored = to_stored_size(frame)
+            picture = self._model.prepare(frame)
             while self.wants(seconds):
-                self._waiting.append(stored)
+                self._waiting.append(picture)
                 # The very first frame ends no step.
                 if len(self._waiting) >= self._batch + (self._labeller.moments == 0):
                     events += self._decide(self._count - self._lookahead)

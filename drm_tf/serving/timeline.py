@@ -1,7 +1,7 @@
 """What happened when: each moment's probabilities, and the spans that they decode to."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -110,7 +110,7 @@ def class_totals(
 
 
 def decoding_for(card: Card, steps_in_window: float, threshold: float | None) -> Decoding:
-    """The export's own, with the user's threshold if there is one."""
+    """The model's own, with the user's threshold if there is one."""
     if threshold is not None and not 0 <= threshold <= 1:
         raise UserError(f"The threshold is {threshold}. Give a probability, from 0 to 1.")
     cost = CLIP_DECODING.change_cost * steps_in_window / FRAMES
@@ -118,11 +118,11 @@ def decoding_for(card: Card, steps_in_window: float, threshold: float | None) ->
     return decoding if threshold is None else replace(decoding, threshold=threshold)
 
 
-def label_moments(labeller: Labeller, chunks: Iterable[Sequence[np.ndarray]]) -> Labels:
+def label_moments(labeller: Labeller, steps: Iterable[np.ndarray]) -> Labels:
     """Each moment's probabilities and unfamiliarity, from its whole window."""
     parts = []
-    for frames in chunks:
-        labeller.add(frames)
+    for features in steps:
+        labeller.add_steps(features)
         parts.append(labeller.read(labeller.whole))
         labeller.release(labeller.whole)
     return join(*parts, labeller.read())

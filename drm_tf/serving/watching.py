@@ -15,17 +15,13 @@ from drm_tf.data.sampling import FRAMES, STORED_HEIGHT, STORED_WIDTH
 from drm_tf.data.video import Frame, open_recording
 from drm_tf.data.video.frames import warn_of_loss
 from drm_tf.errors import UserError
-from drm_tf.progress import say
+from drm_tf.progress import say, warn
 from drm_tf.serving.live import LiveSource
 from drm_tf.serving.opening import LiveSettings
 from drm_tf.serving.stream import Event, Stream
-from drm_tf.usage import option
+from drm_tf.usage import bare_flag, option
 
 CAMERAS = "/dev/video"
-UNFAMILIAR = (
-    "warning: The picture is unlike the training clips, and gets no events while that lasts. "
-    "--label-unfamiliar labels it too."
-)
 
 
 class FileSource:
@@ -106,7 +102,10 @@ def watch(source: FileSource | LiveSource, new_stream: Callable[..., Stream]) ->
                     run = run + 1 if update.unfamiliar else 0
                     if run == FRAMES and not has_warned:
                         has_warned = True
-                        say(UNFAMILIAR)
+                        warn(
+                            "The picture is unlike the training clips, and gets no events while "
+                            f"that lasts. {bare_flag('--label-unfamiliar')} labels it too."
+                        )
     except UserError:
         yield from stream.close()
         raise

@@ -11,7 +11,7 @@ import numpy as np
 
 from drm_tf.errors import UserError
 from drm_tf.runs import weights
-from drm_tf.runs.results import Decoding, Validation
+from drm_tf.runs.results import Validation
 from drm_tf.settings import ScheduleSettings
 
 REMEDY = "Delete it and rerun: its stage then starts again, and the earlier ones are kept."
@@ -23,7 +23,6 @@ class Progress:
 
     history: list[Validation] = field(default_factory=list)
     seconds: float = 0.0
-    decoding: Decoding | None = None
 
 
 @dataclass

@@ -12,11 +12,11 @@ from drm_tf.data import excerpts, optical_flow
 from drm_tf.data.cache import Cache
 from drm_tf.data.excerpts import Version
 from drm_tf.data.pipeline import Batch, FeatureFeed, Feed
+from drm_tf.data.windows import rarity
 from drm_tf.runs import weights
 from drm_tf.settings import Settings, Stage
 from drm_tf.training.forecast import SETUP
 from drm_tf.training.job import Job, Training
-from drm_tf.training.recordings import balanced_rows
 
 # Raise this when a change to the code changes what a cache would hold.
 CACHE_VERSION = 2
@@ -63,8 +63,6 @@ def version_count(job: Training, stage: Stage) -> int:
     training = job.settings.training
     if training.pooled_versions and stage.trains_head_alone:
         return training.pooled_versions
-    if job.settings.head.mixed:  # Its attention is too small to need augmentation.
-        return 1
     share = training.cached_clips // len(job.workspace.records.clips)
     count = min(max(share, MIN_CACHED_VERSIONS), MAX_CACHED_VERSIONS)
     # An even number, so that half are flipped.
@@ -195,3 +193,9 @@ def _fill(job: Job, cache: Cache, source: Feed, view: int) -> None:
             forecast.advance(kind if number else SETUP, 1 if number else 0)
 
     cache.fill(source.versions, each_clip())
+
+
+def balanced_rows(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The rows of `[pieces, 18]` labels, with those that hold a rare class repeated."""
+    weights = rarity(labels[rows], labels.max() + 1)[labels[rows]]
+    return np.repeat(rows, weights.max(axis=1).round().astype(int))

@@ -10,6 +10,7 @@ import tensorflow as tf
 from drm_tf import files
 from drm_tf.data.description import mark_used
 from drm_tf.errors import UserError
+from drm_tf.evaluation.hparams import write_hparams
 from drm_tf.models.model import MODULES
 from drm_tf.progress import say
 from drm_tf.runs import run as runs
@@ -20,7 +21,6 @@ from drm_tf.training.initial import initial_model
 from drm_tf.training.job import Job, Training, Workspace
 from drm_tf.training.scoring import draw_clips, fit_familiarity, score_fold
 from drm_tf.training.stages import train_stages
-from drm_tf.training.summaries import write_hparams
 from drm_tf.training.workload import describe_job
 from drm_tf.usage import option
 

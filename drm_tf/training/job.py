@@ -19,11 +19,12 @@ from drm_tf.models.building import in_bfloat16
 from drm_tf.runs import run as runs
 from drm_tf.runs import weights
 from drm_tf.settings import Settings, Stage
-from drm_tf.training.devices import Devices
+from drm_tf.training.devices import Devices, choose_devices
 from drm_tf.training.forecast import Forecast
 from drm_tf.training.warm_start import WarmStart
 
 CLIPS_PER_PIECE = 4
+PRESETS_FOR_A_CPU = ("cpu", "modern")
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class FrozenBackbone:
     @cached_property
     def precision(self) -> str:
         """In which it fills caches."""
-        faster = self.layer.runs_in_bfloat16 and bfloat16_pays()
+        faster = self.layer.runs_in_bfloat16 and bfloat16_pays(tf.config.get_visible_devices("GPU"))
         return "bfloat16" if faster else self.settings.training.precision
 
     @cached_property
@@ -68,6 +69,13 @@ class Workspace:
     forecast: Forecast = field(default_factory=Forecast)
     backbones: dict[str, FrozenBackbone] = field(default_factory=dict)
     caches: dict[Path, Cache] = field(default_factory=dict)
+
+    @staticmethod
+    def open(
+        records: Path, run: Path, cache: Path | None, device: str, preset: str | None
+    ) -> "Workspace":
+        devices = choose_devices(device, cpu_accepted=preset in PRESETS_FOR_A_CPU)
+        return Workspace(Records(records), run, cache or run / "cache", devices)
 
     @property
     def home(self) -> Path:
@@ -123,20 +131,14 @@ class Training:
     def clips(self) -> Fold:
         return self.workspace.records.description.fold(self.fold)
 
-    @property
-    def learned_from(self) -> tuple[str, ...]:
-        """The head's clips. A mixed head holds out parts in turn, so it needs none set aside."""
-        return self.clips.train + (self.clips.validation if self.settings.head.mixed else ())
-
     @staticmethod
     def sample(clips: Sequence[str], most: int) -> Sequence[str]:
         return clips[:: -(-len(clips) // most)]
 
     def steps(self, stage: Stage) -> int:
         """The stage's budget. For a head, a piece of a recording counts as several clips."""
-        clips = self.learned_from if "head" in stage.trains else self.clips.train
         moments = stage.classifies and self.workspace.records.description.step is not None
-        return stage.steps(len(clips) * (CLIPS_PER_PIECE if moments else 1))
+        return stage.steps(len(self.clips.train) * (CLIPS_PER_PIECE if moments else 1))
 
 
 @dataclass(frozen=True)
@@ -159,7 +161,7 @@ class Job(Training):
 
     @cached_property
     def _class_counts(self) -> Counter[int]:
-        return Counter(self.workspace.records.clips[clip].label for clip in self.learned_from)
+        return Counter(self.workspace.records.clips[clip].label for clip in self.clips.train)
 
     @property
     def majority(self) -> int:

@@ -11,7 +11,6 @@ from tqdm import tqdm
 from drm_tf.data.excerpts import seed_for
 from drm_tf.data.pipeline import Batch
 from drm_tf.errors import UserError
-from drm_tf.evaluation.metrics import METRICS
 from drm_tf.models.encoders import Tensors
 from drm_tf.models.objective import analyze
 from drm_tf.progress import progress_bar, say
@@ -23,6 +22,7 @@ from drm_tf.training.checkpoint import Checkpoint, Progress
 from drm_tf.training.descent import Descent
 from drm_tf.training.feed import stage_feeds, training_excerpts
 from drm_tf.training.job import Job
+from drm_tf.training.metrics import METRICS
 from drm_tf.training.steps import Evaluator, Trainer
 from drm_tf.training.summaries import Summaries
 from drm_tf.usage import option

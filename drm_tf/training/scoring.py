@@ -10,23 +10,24 @@ from drm_tf.data import excerpts
 from drm_tf.data.description import ClipEntry
 from drm_tf.data.pipeline import Batch, FeatureFeed, Feed
 from drm_tf.data.recordings import PIECE_STEPS
-from drm_tf.evaluation import metrics, pictures
 from drm_tf.evaluation.decoding import choose_decoding
 from drm_tf.evaluation.familiarity import MAX_EXAMPLES, Familiarity
+from drm_tf.evaluation.mistakes import strip
+from drm_tf.evaluation.stretches import labelled_stretches
 from drm_tf.models.encoders import Tensors
 from drm_tf.models.objective import analyze
 from drm_tf.runs.results import ClipResult, FoldResult, StageResult
 from drm_tf.settings import InputSettings
+from drm_tf.training import metrics
 from drm_tf.training.feed import classifying_feed, evaluated_versions, maps_feed
 from drm_tf.training.job import Job
-from drm_tf.training.recordings import labelled_stretches
 from drm_tf.training.steps import Evaluator
 
 
 def score_fold(job: Job, stages: tuple[StageResult, ...]) -> FoldResult:
     """Predicts every test clip and, if the job is `explained`, scores its masks and motion."""
     records = job.workspace.records
-    result = FoldResult(job.fold, len(job.learned_from), job.majority, stages, (), {})
+    result = FoldResult(job.fold, len(job.clips.train), job.majority, stages, (), {})
     if job.model.head.labels_moments:
         return _score_recordings(job, result)
     if not job.clips.test:
@@ -70,7 +71,7 @@ def draw_clips(job: Job, clips: Sequence[str]) -> list[bytes]:
     drawn = []
     for batch in feed.batches(excerpts.in_order(feed.versions), 1):
         frames, masks = find_masks(batch["views"][0])
-        drawn.append(pictures.strip(frames.numpy(), masks.numpy()))
+        drawn.append(strip(frames.numpy(), masks.numpy()))
     return drawn
 
 
@@ -99,10 +100,9 @@ def _score_recordings(job: Job, result: FoldResult) -> FoldResult:
         )()
         return [records.clips[clip] for clip in clips], measured
 
-    if not (decoding := result.stages[-1].decoding):
-        pieces, measured = label(job.clips.validation)
-        found = labelled_stretches(records.description, pieces, measured["probabilities"], cut=True)
-        decoding = choose_decoding(found)
+    pieces, measured = label(job.clips.validation)
+    found = labelled_stretches(records.description, pieces, measured["probabilities"], cut=True)
+    decoding = choose_decoding(found)
     if not job.clips.test:
         return replace(result, decoding=decoding)
     pieces, measured = label(job.clips.test)

@@ -8,7 +8,6 @@ from keras import ops
 from drm_tf import files
 from drm_tf.data.pipeline import Batch
 from drm_tf.errors import UserError
-from drm_tf.evaluation.metrics import METRICS
 from drm_tf.models.encoders import Tensors
 from drm_tf.models.model import MODULES
 from drm_tf.progress import say
@@ -18,7 +17,7 @@ from drm_tf.training import stored_stages
 from drm_tf.training.feed import classifying_feed
 from drm_tf.training.job import Job
 from drm_tf.training.loop import StageLoop
-from drm_tf.training.mixing import fit_mixed_head
+from drm_tf.training.metrics import METRICS
 from drm_tf.training.steps import Evaluator
 from drm_tf.usage import command
 
@@ -68,21 +67,16 @@ def train_stages(job: Job) -> tuple[StageResult, ...]:
 
 
 def _train_stage(job: Job, name: str, key: str) -> StageResult:
-    stages, mixed = job.settings.stages, job.settings.head.mixed
+    stages = job.settings.stages
     stage, checkpoint = stages[name], stored_stages.folder_of(job, name, key) / CHECKPOINT_FILE
-    starts_head = name == next(each for each in stages if "head" in stages[each].trains)
-    if starts_head and mixed:
-        progress = fit_mixed_head(job, name, stage)
-    else:
-        if starts_head:
-            calibrate_head(job)
-        progress = StageLoop(job, name, stage, checkpoint).run()
-    history = tuple(progress.history)
-    result = StageResult(name, key, stage.metric, history, progress.seconds, progress.decoding)
+    if name == next(each for each in stages if "head" in stages[each].trains):
+        calibrate_head(job)
+    progress = StageLoop(job, name, stage, checkpoint).run()
+    result = StageResult(name, key, stage.metric, tuple(progress.history), progress.seconds)
     if job.workspace.devices.is_chief:
         stored_stages.store(job, result)
         checkpoint.unlink(missing_ok=True)
-    say(verdict(job.name, result, needed=stage.classifies or not mixed))
+    say(verdict(job.name, result))
     job.workspace.forecast.tell(only_first=True)
     return result
 
@@ -106,7 +100,7 @@ def calibrate_head(job: Job) -> None:
         )
 
 
-def verdict(job_name: str, result: StageResult, needed: bool = True) -> str:
+def verdict(job_name: str, result: StageResult) -> str:
     """The stage's best validation score, beside that of doing nothing."""
     best, nothing = result.best, METRICS[result.metric].doing_nothing
     line = (
@@ -116,10 +110,6 @@ def verdict(job_name: str, result: StageResult, needed: bool = True) -> str:
     )
     if best.score.beats_baseline:
         return line
-    if not needed:
-        return (
-            f"{line}\nThe masks are poor on this footage. This model's labels don't rest on them."
-        )
     return (
         f"{line}\n*** WARNING: the {result.name} stage is NO BETTER than {nothing}. Look at the "
         f"records with {command('inspect')} and at the curves with {command('tensorboard')}. ***"

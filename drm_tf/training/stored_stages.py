@@ -6,7 +6,6 @@ import zipfile
 from functools import cache
 from pathlib import Path
 
-import drm_tf
 from drm_tf import files
 from drm_tf.progress import say
 from drm_tf.runs import weights
@@ -15,7 +14,7 @@ from drm_tf.training.job import Job, Training
 
 RESULT_FILE, WEIGHTS_FILE = "result.json", "weights.safetensors"
 # Any other code may shape a stage. These only use what training has made.
-AFTER_TRAINING = {"cli", "experiments", "serving"}
+AFTER_TRAINING = {"cli", "experiments", "exporting", "serving"}
 
 
 def folder_of(training: Training, name: str, key: str) -> Path:
@@ -73,12 +72,10 @@ def _in_cache(training: Training, name: str, key: str) -> Path | None:
         return None
     named = (settings.backbone.architecture, settings.head.kind)
     code = (
-        code_digest(Path(drm_tf.__file__).parent),
+        code_digest(Path(__file__).parents[1]),
         [_own_code_digest(each) for each in named if {":", "."} & set(each)],
     )
-    return (
-        space.cache / "stages" / f"{name}-{files.fingerprint(key, settings.head.mixed, code)}.zip"
-    )
+    return space.cache / "stages" / f"{name}-{files.fingerprint(key, code)}.zip"
 
 
 @cache

@@ -10,22 +10,20 @@ from functools import partial
 
 import numpy as np
 import tensorflow as tf
-from tensorboard.plugins.hparams import api as hparams
 
 from drm_tf import config
 from drm_tf.data import excerpts
 from drm_tf.data.pipeline import Batch
 from drm_tf.data.sampling import FRAMES
-from drm_tf.evaluation import charts, pictures
-from drm_tf.evaluation.metrics import Measured
-from drm_tf.evaluation.summary import summarize, tested
+from drm_tf.evaluation import charts
 from drm_tf.models import DualRelationModel
 from drm_tf.models.objective import analyze, total_loss
 from drm_tf.runs.results import Score
-from drm_tf.runs.run import CURVES, Run
 from drm_tf.settings import Stage
+from drm_tf.training import pictures
 from drm_tf.training.feed import evaluated_versions, maps_feed, plain_feed
 from drm_tf.training.job import Job
+from drm_tf.training.metrics import Measured
 
 PICTURED_CLIPS = 4
 SCALARS_PER_STAGE = 100
@@ -86,11 +84,6 @@ class Summaries:
                 )
             self.writer.flush()
 
-    def note(self, name: str, text: str) -> None:
-        if self.writer is not None:
-            with self._at(0):
-                tf.summary.text(name, text)
-
     def close(self) -> None:
         if self.writer is not None:
             self.writer.close()
@@ -121,22 +114,3 @@ class Summaries:
         predicted = measured["probabilities"].mean(axis=1).argmax(axis=1)
         np.add.at(counts, (measured["label"][:, 0], predicted), 1)
         return tf.io.decode_png(charts.confusion_chart(counts, classes), 3)
-
-
-def write_hparams(run: Run) -> None:
-    """The run's settings and its test scores so far, as one row of the HParams table."""
-    summary, described = summarize(tested(run)), run.description
-    values = {"preset": described.preset or "", "seed": described.seed} | {
-        name: value if isinstance(value, str | int | float) else repr(value)
-        for name, value in config.bindings_of(described.settings).items()
-    }
-    scores = {"accuracy": summary.accuracy, "mean_class_accuracy": summary.mean_class_accuracy}
-    if timeline := summary.timeline:
-        scores = {name: getattr(timeline, name) for name in ("frame_accuracy", "f1_at_50", "kappa")}
-    # A folder of its own, or every stage's curves would become columns.
-    writer = tf.summary.create_file_writer(str(run.folder / CURVES / "test"))
-    with writer.as_default(summary.folds_finished):
-        hparams.hparams(values, trial_id=str(run.folder))
-        for name, score in (scores | {"folds": summary.folds_finished}).items():
-            tf.summary.scalar(f"whole_run/test_{name}", score)
-    writer.close()

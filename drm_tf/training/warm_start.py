@@ -42,8 +42,8 @@ class WarmStart:
         weights.restore(weights_of("backbone", backbone), weights.fold_arrays(self.run, self.fold))
 
     def load_into(self, model: DualRelationModel, classes: tuple[str, ...]) -> None:
-        """All but the backbone. A classifier of other classes, or a mixed head, starts afresh."""
-        named = model.named_weights(MODULES[1:-1] if model.head.settings.mixed else MODULES[1:])
+        """All but the backbone. A classifier of other classes starts afresh."""
+        named = model.named_weights(MODULES[1:])
         if classes != self.run.description.data.classes:
             fresh = set(map(id, model.head.classifier.weights))
             named = {name: weight for name, weight in named.items() if id(weight) not in fresh}

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 
 from drm_tf.data.sampling import FRAMES
-from drm_tf.models.mixed_head import MEMBERS
 from drm_tf.settings import Settings, Stage
 from drm_tf.training import stored_stages
 from drm_tf.training.feed import cache_kind, version_count
@@ -52,7 +51,6 @@ def _expect_stages(training: Training, forecast: Forecast, planned: set[Hashable
             planned.add(keys[name])
             count += 1
             steps = training.steps(stage)
-            steps *= MEMBERS * ("lstm" in settings.head.paths) if _is_mixed(settings, stage) else 1
             forecast.expect(SETUP, 1, SETUP_SECONDS)
             forecast.expect(stage, steps, _step_seconds(training, stage))
             _expect_caches(training, stage, extractor, forecast, planned)
@@ -71,9 +69,8 @@ def _expect_caches(
     settings, clips = training.settings, training.clips
     if not (versions := version_count(training, stage)):
         return
-    versions += _is_mixed(settings, stage) and settings.augmentation.flip is not False
     cached = settings.training.cached_clips
-    features = FEATURE_SECONDS * (0.25 if settings.head.mixed else _pixels(settings))
+    features = FEATURE_SECONDS * _pixels(settings)
     features += 0 if cached else _backbone_seconds(settings)
     caches: list[tuple[str, Hashable, float]] = []
     caches += [("maps", None, _backbone_seconds(settings))] if cached else []
@@ -95,7 +92,7 @@ def _expect_caches(
 def _step_seconds(training: Training, stage: Stage) -> float:
     settings = training.settings
     clip = HEAD_SECONDS * (settings.head.units / USUAL_UNITS) ** 2 * stage.classifies
-    if not (settings.head.mixed or (stage.trains_head_alone and version_count(training, stage))):
+    if not (stage.trains_head_alone and version_count(training, stage)):
         attention = ATTENTION_SECONDS + DECODER_SECONDS * stage.segments
         trained = attention * ("attention" in stage.trains)
         trained += MOTION_SECONDS * ("motion" in stage.trains)
@@ -103,10 +100,6 @@ def _step_seconds(training: Training, stage: Stage) -> float:
         passes = 3 if "backbone" in stage.trains else not settings.training.cached_clips
         clip += passes * _backbone_seconds(settings)
     return STEP_SECONDS + stage.batch_size * clip * stage.frames / FRAMES
-
-
-def _is_mixed(settings: Settings, stage: Stage) -> bool:
-    return settings.head.mixed and "head" in stage.trains
 
 
 def _backbone_seconds(settings: Settings) -> float:

@@ -2,32 +2,33 @@
 
 import json
 import math
+import shutil
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 
+import drm_tf
 from data_prep.clips import Request
 from data_prep.sources import read_source
-from drm_tf.data.description import read_description
+from drm_tf import files
+from drm_tf.config import load_settings
+from drm_tf.evaluation.summary import tested_folds
+from drm_tf.features.graphs import converted
 from drm_tf.hardware import bfloat16_pays
-from tests.stand_ins import clip_frames, write_pev, write_video
+from drm_tf.runs.run import Run
+from tests.stand_ins import take, write_video
 
 PEER = [Path(".venv-peer/bin/python").absolute(), Path(__file__).parent / "peer/xclip.py"]
 # Emulated bfloat16 takes minutes a clip.
-PRECISIONS = ("float32", "bfloat16") if bfloat16_pays() else ("float32",)
+PRECISIONS = ("float32", "bfloat16") if bfloat16_pays(gpus=()) else ("float32",)
 # A small backbone keeps large sets affordable, and makes any growth with the data stand out.
-TINY = ["--gin_param=backbone.architecture='tiny'", "--gin_param=backbone.weights='random'"]
-SMALL_PAPER = [
-    "input.height = 64",
-    "input.width = 128",
-    "training.cached_clips = 1",
-    *(f"{name}_stage.max_steps = 60" for name in ("attention", "motion", "interaction")),
-    "finetune_stage.max_steps = 10",
-]
+TINY_MODERN = ["backbone.architecture = 'tiny'", "backbone.weights = 'random'"]
+TINY = [f"--gin_param={each}" for each in TINY_MODERN]
 
 # Linux starts a child's peak at its parent's size, so a small process stands in between.
 MEASURED = """
@@ -55,31 +56,46 @@ def run(program, *arguments):
     return Spent(time.perf_counter() - start, int(kilobytes) * 1024 / 1e9, output)
 
 
-def whole_job(folder, source, preset):
-    """From videos to a report. `source` is UT-Interaction's folder, or a list of your own."""
-    records, out = folder / "records", folder / preset
-    dataset = "custom" if source.is_file() else "ut"
-    spent = {
-        "records": run(
-            "drm-prep", "build", "--dataset", dataset, "--source", source, "--out", records
-        ),
-        "training": run("drm", "train", "--records", records, "--run", out, "--preset", preset),
-        "report": run("drm", "evaluate", "--run", out, "--json"),
-    }
-    accuracy, total = (
-        json.loads(spent["report"].output)["accuracy"],
-        sum(each.seconds for each in spent.values()),
+def whole_job(folder, source, background):
+    """From videos to a report, and again after one label has changed.
+
+    Args:
+        source: UT-Interaction's folder, or a list whose columns begin with `path` and `label`.
+    """
+    copy = shutil.copytree(source if source.is_dir() else source.parent, folder / "source")
+    copy.chmod(0o700)
+    flags = (
+        ["--source", copy / source.name] if source.is_file() else ["--dataset=ut", "--source", copy]
     )
-    print(
-        f"{preset}: {accuracy:.1%} in {total:.0f} s",
-        *(f"{k}: {v}" for k, v in spent.items()),
-        sep="\n  ",
-    )
+    flags += ["--run", folder / "run", "--cache", folder / "store", *["--background"] * background]
+    converted(load_settings("modern"))  # A machine does that once.
+    print("With an empty store:", run("drm", "train", *flags))
+    print(" ", drm_tf.evaluate(folder / "run").headline)
+    shutil.copytree(folder / "run", folder / "first-run")
+    if source.is_file():
+        header, first, *rows = source.read_text().splitlines()
+        other = next(row for row in rows if row.split(",")[1] != first.split(",")[1]).split(",")[1]
+        first = ",".join([first.split(",")[0], other, *first.split(",")[2:]])
+        files.write_bytes(copy / source.name, "\n".join([header, first, *rows]).encode())
+    else:
+        clip = min(copy.rglob("*_0.avi"))
+        clip.parent.chmod(0o700)
+        clip.rename(clip.with_name(clip.name.replace("_0.avi", "_1.avi")))
+    print("After changing a label:", run("drm", "train", *flags))
+    print(f"The store: {megabytes(folder / 'store'):.1f} MB")
+
+
+def megabytes(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*")) / 1e6
 
 
 def peer_job(folder, source):
-    """The peer, on the clips and folds that `whole_job` left in this folder."""
+    """The peer, on the clips and folds of the run that `whole_job` left in this folder."""
     clips = read_source(Request("custom" if source.is_file() else "ut", source), folder).clips
+    tests = [
+        [each.clip for each in result.predictions]
+        for result in tested_folds(Run(folder / "first-run"))
+    ]
     spans = {clip.id: clip.view.span for clip in clips}
     listing = {
         "clips": {
@@ -92,10 +108,7 @@ def peer_job(folder, source):
             for clip in clips
         },
         "labels": {clip.id: clip.label for clip in clips},
-        "folds": [
-            (fold.train + fold.validation, fold.test)
-            for fold in read_description(folder / "records").folds
-        ],
+        "folds": [(sorted(spans.keys() - set(test)), test) for test in tests],
     }
     (folder / "peer.json").write_text(json.dumps(listing))
     for precision in PRECISIONS:
@@ -103,58 +116,33 @@ def peer_job(folder, source):
         print(f"Peer, {precision}: {json.loads(spent.output)['accuracy']:.1%} in {spent}")
 
 
-def scaling(folder, sizes=(120, 1200)):
-    """Both models on stand-in clips under PEV's names."""
+def scaling(folder, sizes=(1000, 10_000)):
+    """Stand-in clips in class folders, ten for each subject."""
     for clips in sizes:
         here = folder / str(clips)
-        source, records = write_pev(here / "source", clips), here / "records"
+        for n in range(clips):
+            write_video(here / f"source/{'ab'[n % 2]}/p{n // 10}/{n}.avi", take(n, 20, scene=n))
+        _twice(f"{clips} clips", here, [])
+
+
+def scaling_of_recordings(folder, sizes=(1, 10)):
+    """Stand-in recordings of twelve minutes, of which one part in twenty is an action."""
+    for hours in sizes:
+        here, rows = folder / str(hours), ["path,label,start,end"]
+        for number in range(5 * hours):
+            seeds = range(100 * number, 100 * number + 12)
+            scenes = np.concatenate([take(seed, 450, scene=seed) for seed in seeds])
+            write_video(here / f"source/{number}.mp4", scenes, rate=Fraction(15, 2))
+            rows += [f"{number}.mp4,{'ab'[n % 2]},{60 * n + 20},{60 * n + 23}" for n in range(12)]
+        (here / "source/labels.csv").write_text("\n".join(rows))
+        _twice(f"{hours} hour(s)", here, ["--background"], "source/labels.csv")
+
+
+def _twice(name, folder, flags, source="source"):
+    converted(load_settings("modern", bindings=TINY_MODERN))
+    flags += ["--source", folder / source, "--cache", folder / "store", *TINY]
+    for state in ("empty", "full"):
+        spent = run("drm", "train", *flags, "--run", folder / state)
         print(
-            f"{clips} clips: preparing",
-            run(
-                "drm-prep",
-                "build",
-                "--dataset=pev",
-                "--source",
-                source,
-                "--out",
-                records,
-                "--samplings=1",
-            ),
+            f"{name}, every fold and the final model, with the store {state}: {spent}", flush=True
         )
-        for preset, bindings in (("modern", []), ("cpu", SMALL_PAPER)):
-            flags = [*TINY, *(f"--gin_param={each}" for each in bindings)]
-            print(
-                f"{clips} clips: one fold of {preset}",
-                _train(records, here / preset, preset, flags),
-                flush=True,
-            )
-
-
-def scaling_of_recordings(folder, sizes=(10, 50)):
-    """Five stand-in recordings, of which one part in twenty is an action."""
-    for minutes in sizes:
-        here, rows = folder / str(minutes), ["path,label,start,end"]
-        seconds = minutes * 60 // 5
-        for number in range(5):
-            scenes = [clip_frames([number, start], 300) for start in range(0, seconds, 60)]
-            write_video(here / f"{number}.mp4", np.concatenate(scenes), rate=5)
-            rows += [
-                f"{number}.mp4,{'ab'[at // 60 % 2]},{at},{at + 3}" for at in range(20, seconds, 60)
-            ]
-        (here / "labels.csv").write_text("\n".join(rows))
-        flags = ["--dataset=custom", "--source", here / "labels.csv", "--background"]
-        print(
-            f"{minutes} minutes: preparing",
-            run("drm-prep", "build", *flags, "--out", here / "records"),
-        )
-        print(
-            f"{minutes} minutes: one fold",
-            _train(here / "records", here / "run", "modern", TINY),
-            flush=True,
-        )
-
-
-def _train(records, out, preset, flags):
-    return run(
-        "drm", "train", "--records", records, "--run", out, "--fold=1", "--preset", preset, *flags
-    )

@@ -1,6 +1,6 @@
-"""How much of a fold's test clips, and of unrelated footage, its export finds familiar.
+"""How much of a fold's test clips, and of unrelated footage, its model finds familiar.
 
-Run it with `python -m tests.benchmarks.familiarity --model EXPORT --records DIR [VIDEO...]`. The
+Run it with `python -m tests.benchmarks.familiarity --run RUN [VIDEO...]`. The
 unrelated footage is black, noise, moving stripes, pans over photographs, a test clip's frozen
 frame, and any further videos that are named.
 """
@@ -12,6 +12,10 @@ import cv2
 import numpy as np
 
 from drm_tf.cli import entry
+from drm_tf.data.video import read_frames
+from drm_tf.runs.origin import Origin
+from drm_tf.runs.run import Run
+from drm_tf.serving.recognizer import Recognizer
 from tests.benchmarks.known_motion import photographs
 
 FRAMES, RATE = 60, 10
@@ -32,18 +36,15 @@ def unrelated(still):
 
 
 def measure(flags):
-    entry.start_tensorflow()
-    from drm_tf.data.records import Records, parse
-    from drm_tf.serving.recognizer import Recognizer
-
-    recognizer, records = Recognizer(flags.model), Records(flags.records)
-    sampling, familiar = records.description.sampling.evaluated[0], []
-    for clip in records.description.fold(recognizer.card.fold).test:
-        frames = parse(records.read(clip), sampling, np.arange(20), ["frames"])["frames"].numpy()
-        familiar.append(recognizer.classify(frames).familiar)
+    recognizer, run = Recognizer(flags.run), Run(flags.run)
+    origin = Origin.of(run.folder)
+    tests = [origin.items[each.clip] for each in run.result(recognizer.card.fold).predictions]
+    videos = [origin.video(run.folder, item) for item in tests]
+    familiar = [recognizer.classify(video).familiar for video in videos]
+    still = cv2.resize(next(read_frames(videos[0])).image, (320, 160))
     print(f"Test clips that are familiar: {sum(familiar)} of {len(familiar)}")
     labelled = {}
-    for name, video in (*unrelated(frames[0]), *((path.name, path) for path in flags.videos)):
+    for name, video in (*unrelated(still), *((path.name, path) for path in flags.videos)):
         timeline = recognizer.timeline(video, rate=RATE)
         labelled[name] = sum(span.end - span.start for span in timeline.spans) / timeline.seconds
     share = np.mean([*labelled.values()])
@@ -53,8 +54,7 @@ def measure(flags):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", type=Path, required=True, help="the export of a numbered fold")
-    parser.add_argument("--records", type=Path, required=True)
+    parser.add_argument("--run", type=Path, required=True, help="of one fold, from class folders")
     parser.add_argument("videos", type=Path, nargs="*")
     parser.set_defaults(command=measure)
     entry.run(parser)

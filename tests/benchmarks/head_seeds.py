@@ -13,12 +13,13 @@ from statistics import fmean
 
 from drm_tf import load_model
 from drm_tf.cli import entry
+from drm_tf.native_output import start_tensorflow
 
 SEEDS = range(5)
 
 
 def measure(flags):
-    entry.start_tensorflow()
+    start_tensorflow()
     from drm_tf.data.records import Records
     from drm_tf.evaluation.summary import tested_folds
     from drm_tf.runs.run import Run

@@ -14,6 +14,7 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 from drm_tf.cli import entry
+from drm_tf.native_output import start_tensorflow
 
 MAX_SHIFT, MAX_DEGREES, MAX_ZOOM = 8, 3, 0.04
 PAIRS_PER_PHOTOGRAPH = 40
@@ -47,14 +48,14 @@ def moved_pair(photograph, random):
 
 
 def measure(flags):
-    entry.start_tensorflow()
-    from drm_tf.evaluation.metrics import camera_error
+    start_tensorflow()
     from drm_tf.serving.recognizer import Recognizer
     from drm_tf.settings import InputSettings
+    from drm_tf.training.metrics import camera_error
 
     model, random = Recognizer(flags.model).model, np.random.default_rng(0)
     pairs = [moved_pair(each, random) for each in photographs() * PAIRS_PER_PHOTOGRAPH]
-    seen = [model.explain(frames)[0] for frames, _ in pairs]
+    seen = [model.explain(list(map(model.prepare, frames)))[0] for frames, _ in pairs]
     if seen[0].mask.shape != (HEIGHT, WIDTH):
         raise SystemExit(f"This needs a model that explains at {HEIGHT}x{WIDTH}.")
     true, size = np.array([each for _, each in pairs]), InputSettings(HEIGHT, WIDTH, False)

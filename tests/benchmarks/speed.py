@@ -21,22 +21,15 @@ from drm_tf.config import load_settings
 from drm_tf.data import excerpts
 from drm_tf.data.records import Records
 from drm_tf.data.sampling import Sampling
-from drm_tf.evaluation.cost import FLOPS_PER_MULTIPLY_ADD, multiply_adds
+from drm_tf.experiments.cost import FLOPS_PER_MULTIPLY_ADD, multiply_adds
 from drm_tf.models.building import build_model
 from drm_tf.training.feed import feature_feed, maps_feed, plain_feed
 from drm_tf.training.initial import initial_model
 from drm_tf.training.job import Training
-from drm_tf.training.starting import fit_to
+from drm_tf.training.preflight import fit_to
 from drm_tf.training.steps import Trainer
+from tests.benchmarks.serving import ROUNDS, seconds
 from tests.tiny import workspace
-
-ROUNDS = 5
-
-
-def seconds(work, clock=time.perf_counter):
-    start = clock()
-    work()
-    return clock() - start
 
 
 class Clock:

@@ -32,12 +32,12 @@ def generated(export, folder):
 
 def tested(run_folder, videos, folder):
     from drm_tf.evaluation.summary import tested_folds
+    from drm_tf.exporting.saved_model import export_run
     from drm_tf.runs.run import Run
-    from drm_tf.serving.export import export
 
     run = Run(run_folder)
     for result in tested_folds(run):
-        exported = export(run, result.fold, folder / "export")
+        exported = export_run(run, result.fold, folder / "export")
         for truth, _ in result.timelines:
             yield exported, next(videos.glob(f"{truth.name}.*")), truth
 
@@ -74,7 +74,6 @@ def watched(recognizer, video, delays):
 
 
 def measure(flags):
-    entry.start_tensorflow()
     pairs, loaded = defaultdict(list), None
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

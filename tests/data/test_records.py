@@ -4,7 +4,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drm_tf.data.records import ClipRecord, parse, serialize, write_shard
+from drm_tf.data.tfrecord import ClipRecord, parse, serialize, write_shard
 
 ENTRIES = ("frames", "second_frames", "reference_masks", "camera_poses")
 SAMPLINGS = st.lists(st.lists(st.integers(0, 4), min_size=20, max_size=20), min_size=1, max_size=3)

@@ -13,12 +13,19 @@ from data_prep.build import build
 from data_prep.clips import Request
 from data_prep.records import extraction, shards
 from drm_tf.data.description import FILE_NAME, earlier_folder, mark_used
-from drm_tf.data.records import Records, parse
+from drm_tf.data.records import Records
 from drm_tf.data.sampling import Sampling
-from drm_tf.data.video import sample_clip
+from drm_tf.data.tfrecord import parse
 from drm_tf.errors import UserError
 from tests import stand_ins
-from tests.stand_ins import clip_frames, clip_masks, frame_number, write_masks, write_video
+from tests.stand_ins import (
+    clip_frames,
+    clip_masks,
+    frame_number,
+    stored_clip,
+    write_masks,
+    write_video,
+)
 
 ONE = Sampling(1)
 
@@ -66,7 +73,7 @@ def test_records_hold_the_frames_that_prediction_sees_with_their_masks(folders, 
         2.4,
     )
     frames = stored(out, "wave/3", "frames")
-    predicted = sample_clip(folders.source / "wave/3.avi", Sampling())[0]
+    predicted = stored_clip(folders.source / "wave/3.avi", Sampling())[0]
     assert np.abs(frames.astype(int) - predicted).mean() < 2
     masks = stored(out, "wave/3", "reference_masks")[:, ::5, ::5, 0]
     np.testing.assert_array_equal(masks, 255 * clip_masks()[list(map(frame_number, frames))])
@@ -200,7 +207,7 @@ def test_pev_carries_its_second_view_and_keeps_none_as_a_class(tmp_path, out):
     assert description.folds[1].test == ("00001_f", "00004_f", "00007_f", "00010_f")
     assert description.classes[7] == "None" and description.subjects_known
     assert description.background == "None"
-    second = sample_clip(source / "videos/00004_s.mp4", ONE)[0]
+    second = stored_clip(source / "videos/00004_s.mp4", ONE)[0]
     assert np.abs(stored(out, "00004_f", "second_frames").astype(int) - second).mean() < 2
 
     shutil.rmtree(source / "parsing")

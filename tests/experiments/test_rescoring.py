@@ -113,9 +113,9 @@ def test_a_training_clip_inside_a_recording_is_cut_out(evaluate, records, modern
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--model=e", "--model is for scoring an export.*--source"),
-        ("--run=r --no-background", "--background is for scoring an export"),
-        ("--run=r --source=s", "scores an export, and not --run"),
+        ("--run=r --no-background", "--background is for scoring a model on other video"),
+        ("--run=r --model=e", "Give --model or --run, and not both"),
+        ("--run=r --source=s --records=t", "Give --source or --records, and not both"),
     ],
 )
 def test_flags_of_the_other_kind_of_evaluation_are_refused(flags, message):

@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 from dataclasses import replace
 
@@ -10,10 +11,11 @@ from drm_tf.errors import UserError
 from drm_tf.experiments import formats, runner, tables
 from drm_tf.experiments.comparison import compare
 from drm_tf.experiments.rows import TablesPlan, choose_rows
-from drm_tf.runs.run import DataSummary
+from drm_tf.features.store import Store
+from drm_tf.runs.run import DataSummary, Run
 from drm_tf.training import folds
 from tests.results import fold_result
-from tests.tiny import TINY_GIN
+from tests.tiny import TINY_GIN, TINY_MODERN
 
 PLAN = TablesPlan(None, [TINY_GIN], [], finetune=False)
 AWKWARD = ("=SUM(A1)", "007", "[a]|b_c & 5% <é>")
@@ -44,7 +46,7 @@ def test_no_binding_turns_one_row_into_another():
 def test_rows_share_stages_and_finished_rows_are_skipped(space, tiny_run, monkeypatch):
     shutil.copytree(tiny_run.folder, space.run)
     rows = ["full", "trn", "two_stream", "two_view", "no_segmentation"]
-    text = runner.make_tables(space, PLAN, rows, ["1"], [0])
+    text = runner.make_tables(space, PLAN, rows, ["1"], [0], Store(space.cache))
     stages = [path.name.split("-")[0] for path in (space.run / "stages").iterdir()]
     assert [stages.count(name) for name in ("attention", "motion", "interaction")] == [1, 1, 6]
     assert "stops before end-to-end fine-tuning" in text
@@ -69,7 +71,7 @@ def test_rows_share_stages_and_finished_rows_are_skipped(space, tiny_run, monkey
     shutil.copy(trn / "seed-0/folds/1/result.json", earlier / "fold1-seed0.json")
     shutil.rmtree(trn)
     monkeypatch.setattr(folds, "train_stages", lambda job: pytest.fail("trained again"))
-    assert runner.make_tables(space, PLAN, rows, ["1"], [0]) == text
+    assert runner.make_tables(space, PLAN, rows, ["1"], [0], Store(space.cache)) == text
 
 
 def test_two_stream_averages_its_streams_where_both_were_run():
@@ -97,3 +99,12 @@ def test_names_stay_text_in_every_format(records, tmp_path):
     latex = (tmp_path / "tables.tex").read_text("utf-8")
     assert r"{[}a]\textbar{}b\_c \& 5\% \textless{}é\textgreater{} & 100.0" in latex
     assert ",'=SUM(A1),'=SUM(A1)," in formats.predictions(results, AWKWARD).decode()
+
+
+def test_the_modern_row_is_fitted_and_counted(space):
+    plan = TablesPlan("modern", [], TINY_MODERN, finetune=True)
+    text = runner.make_tables(space, plan, None, ["1"], [0], Store(space.cache))
+    [folder] = space.run.glob("tables/runs/modern-*/seed-0")
+    accuracy = Run(folder).result("1").accuracy
+    assert accuracy > 0.5 and f"not in the paper) |  | {100 * accuracy:.1f} |" in text
+    assert re.search(r"\| modern \|  \| 0\.\d*[1-9]", text)

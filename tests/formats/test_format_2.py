@@ -1,10 +1,14 @@
 """What release 0.2.0 stored still opens: records, runs and exports of both models."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import drm_tf
+from drm_tf.config import Recipe
+from drm_tf.runs.run import Run
 from tests.formats.stored import among, assert_holds, stored
 
 TINY_MODERN = "--gin_param=backbone.architecture='tiny' --gin_param=backbone.weights='random'"
@@ -61,3 +65,25 @@ def test_an_export_predicts_as_it_did(drm, name):
 def test_a_killed_run_keeps_its_finished_fold(drm):
     found = json.loads(drm("evaluate --run unfinished-clip-run --json").out)
     assert_holds(found["folds"], stored("clip-evaluate.json")["folds"])
+    again = "train --records clip-records --gin_file modern.gin --run unfinished-clip-run"
+    assert "already finished" in drm(f"{again} --fold 1").err
+    with pytest.raises(SystemExit, match=r"lacks fold.s. 2, .*Train afresh, with --run"):
+        drm(again)
+
+
+def test_a_modern_run_loads_and_is_a_model(drm):
+    assert_predicts_as_it_did(drm, "clip", "clip-run")
+    assert len(drm_tf.load_model("clip-run").head.members) == 3
+
+
+def test_a_modern_run_on_new_data_is_kept_as_an_earlier_version(drm):
+    drm(f"train --records recording-records {TINY_MODERN} --fold 1 --run clip-run")
+    found = json.loads(drm("evaluate --run clip-run/earlier/1 --json").out)
+    assert_holds(found, stored("clip-evaluate.json"))
+    drm_tf.load_model("clip-run/earlier/1")
+
+
+def test_the_papers_run_goes_on_and_its_config_still_gives_its_settings(drm):
+    assert "already finished" in drm("train --records clip-records --run paper-run --fold 1").err
+    settings = Recipe(files=[Path("paper-run/config.gin")]).settings()
+    assert settings == Run(Path("paper-run")).description.settings

@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 from scipy.special import expit
 
-from drm_tf.evaluation.cost import needed_ops
+from drm_tf.experiments.cost import needed_ops
 from drm_tf.models.baselines import frame_tuples
 from drm_tf.models.objective import TERMS, analyze
 from drm_tf.settings import FEATURES

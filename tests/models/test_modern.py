@@ -4,12 +4,12 @@ import pytest
 import tensorflow as tf
 
 from drm_tf.backbones import XClip
-from drm_tf.config import load_settings
-from drm_tf.layers import AttentionHead
-from drm_tf.models.building import build_model
-from drm_tf.models.mixed_head import describe_steps
-from drm_tf.models.solved_encoder import PATH_SIZE, SolvedEncoder
-from tests.tiny import randomize
+from drm_tf.features.extractor import Steps
+from drm_tf.fitting.estimator import fit_head
+from drm_tf.fitting.examples import Examples, Windows
+from drm_tf.models import modern
+from drm_tf.modern.descriptors import PATH_SIZE
+from drm_tf.settings import FEATURES
 
 
 def frames(count, batch=1):
@@ -20,21 +20,20 @@ def frames(count, batch=1):
 def model():
     keras.utils.set_random_seed(0)
     backbone = XClip(width=8, depth=2, heads=2, name="backbone")
-    model = build_model(load_settings("modern", bindings=["head.units = 4"]), 3, backbone=backbone)
-    randomize(model.head)
-    model.head.member_weight.assign(2.0)
-    return model
-
-
-def still(steps):
-    """The cached tensors of a clip in which nothing moves."""
-    looks, random = (steps + 2) // 3, np.random.default_rng(0)
-    return {
-        "stride32": random.normal(size=(1, looks, 7, 7, 8)).astype("float32"),
-        "summary": random.normal(size=(1, looks, 8)).astype("float32"),
-        "camera_change": np.zeros((1, steps, 2, 3), "float32"),
-        "cell_flow": np.zeros((1, steps, 16, 32, 2), "float32"),
-    }
+    encoder, random, each = (
+        modern.ModernEncoder(backbone.channels),
+        np.random.default_rng(0),
+        np.arange(9),
+    )
+    clips = [
+        Steps({k: random.normal(size=(19, n)) for k, n in encoder.sizes.items()}) for _ in each
+    ]
+    windows = Windows(clips, np.array([(n, 9, 0, 18) for n in each]), 9)
+    head = fit_head(
+        Examples(windows, each % 3, np.ones(9), np.ones(3), each // 3), FEATURES, False
+    ).head
+    head.weights["kernel"][:] = random.normal(size=head.weights["kernel"].shape)
+    return modern.ModernModel(backbone, encoder, modern.RidgeHead.holding(head))
 
 
 def test_every_third_frame_is_looked_at_and_held(model):
@@ -45,11 +44,11 @@ def test_every_third_frame_is_looked_at_and_held(model):
     assert {name: features[name].shape[2] for name in model.encoder.sizes} == model.encoder.sizes
 
 
-def test_motion_features_give_direction_and_place(model):
-    frozen = still(steps=2)
-    frozen["camera_change"][0, 1, :, 2] = [-3, 0]
-    frozen["cell_flow"][0, 1, :8, 16:, 1] = -2
-    features = model.encoder(frozen)
+def test_motion_features_give_direction_and_place():
+    transforms, fields = np.tile(np.eye(2, 3, dtype="f"), (2, 1, 1)), np.zeros((2, 16, 32, 2), "f")
+    transforms[1, :, 2], fields[1, :8, 16:, 1] = [-3, 0], -2
+    solved = {"transform": transforms, "field": fields}
+    features = modern.solve_steps(lambda pair: solved, frames(3))
     camera, motion = (features[name][0].numpy() for name in ("global_motion", "local_motion"))
     np.testing.assert_allclose(np.c_[camera, motion][0], 0, atol=1e-6)
     np.testing.assert_allclose(camera[1], np.log(4) * (np.eye(12)[6] - np.eye(12)[0]), atol=1e-6)
@@ -58,44 +57,13 @@ def test_motion_features_give_direction_and_place(model):
     assert not places[:3].any() and not places[3, 5:].any() and not places[3, :, :3].any()
 
 
-def test_local_appearance_follows_the_motion_even_under_an_empty_mask():
-    attention = AttentionHead(16, skip_strides=())
-    attention.build([(None, 7, 7, 8)])
-    encoder = SolvedEncoder(attention, {"stride32": 8, "summary": 8})
-    frozen = still(steps=3)
-    frozen["stride32"][:] = (np.arange(7) < 3)[:, None]
-    attention.set_weights([np.full(each.shape, -1.0) for each in attention.weights])
-    np.testing.assert_allclose(encoder(frozen)["local_appearance"], 3 / 7, rtol=1e-5)
-    frozen["cell_flow"][:, :, :, :10] = 4
-    assert encoder(frozen)["local_appearance"].numpy().min() > 0.95
-
-
-def test_the_order_block_tells_who_moved_first_at_any_time():
-    def order(camera_step, person_step):
-        sizes = {"global_motion": 1, "local_motion": PATH_SIZE + 1}
-        sizes |= {"global_appearance": 1, "local_appearance": 1}
-        features = {name: np.zeros((1, 19, size), "float32") for name, size in sizes.items()}
-        features["global_motion"][0, camera_step] = features["local_motion"][0, person_step] = 1
-        products = describe_steps(features)["order"].numpy().reshape(PATH_SIZE + 1, -1)
-        return products[0, 1] - products[1, 0]
-
-    assert min(order(2, 4), order(13, 15)) > 0.5
-    assert max(order(4, 2), order(15, 13)) < -0.5
-
-
-def test_only_training_drops_features(model):
-    views = [model.encode(still(steps=19))]
-    np.testing.assert_array_equal(model.classify(views), model.classify(views))
-    assert np.abs(model.classify(views, training=True) - model.classify(views)).max() > 1e-3
-
-
 def test_a_graph_takes_any_length_and_a_step_ignores_distant_frames(model):
     spec = tf.TensorSpec((None, None, 40, 80, 3), tf.uint8)
     encode = tf.function(lambda clip: model.encode({"frames": clip}, explain=True), [spec])
     clip = frames(11, batch=2)
-    whole, start, pair = (encode(each) for each in (clip, clip[1:, :6], clip[:, :2]))
+    whole, start, pair = (encode(each) for each in (clip, clip[1:, :7], clip[:, :2]))
     for name in (*model.encoder.sizes, "transforms"):
-        np.testing.assert_allclose(start[name][0], whole[name][1, :5], atol=0.02)
+        np.testing.assert_allclose(start[name][0], whole[name][1, :6], atol=0.02)
     assert (pair["masks"].shape, pair["local_flow"].shape) == (
         (2, 2, 128, 256, 1),
         (2, 1, 128, 256, 2),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from drm_tf.cli import entry, use
+from drm_tf.cli import entry, overlay, predict, watch
 from drm_tf.serving.recognizer import Recognizer
 from tests.serving.stand_in import OF_RECORDINGS, put_card, write_colors, write_export
 
@@ -41,5 +41,7 @@ def drm(color_export, tmp_path, monkeypatch):
     write_colors(Path("a/clip.mp4"), ("red", 2))
     write_colors(Path("b/clip.mp4"), ("blue", 2))
     parser = argparse.ArgumentParser()
-    use.add_commands(parser.add_subparsers())
+    commands = parser.add_subparsers()
+    for each in (predict, watch, overlay):
+        each.add_command(commands)
     return lambda line: entry.run(parser, [*line.split(), "--model", "model"])

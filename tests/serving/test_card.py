@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from drm_tf.cli.main import main
+from drm_tf.exporting.card_scores import card_scores
 from drm_tf.serving.card import read_card, remove_earlier_names
 from drm_tf.serving.card_notes import card_notes
-from drm_tf.serving.card_scores import card_scores
 from tests.results import CLASSES, fold_result, stored_run, timeline_result
 from tests.serving.stand_in import put_card
 

@@ -11,7 +11,6 @@ from PIL import Image
 
 from drm_tf import files
 from drm_tf.data.recordings import LabelledSpan
-from drm_tf.native_output import CARD_DEVICES
 from drm_tf.serving.outputs.elan import to_eaf
 from tests.serving.stand_in import make_blue_unfamiliar, put_card, write_colors
 
@@ -94,11 +93,10 @@ def test_a_model_without_a_background_class_comes_with_a_warning(drm, capsys, li
 
 
 def test_the_flags_load_nothing_heavy():
-    code = "import sys, drm_tf.cli.use; print({'tensorflow', 'cv2'} & set(sys.modules))"
+    code = "import sys, drm_tf.cli.main; print({'tensorflow', 'cv2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-@pytest.mark.skipif(any(map(Path.exists, CARD_DEVICES)), reason="needs a machine without a card")
 def test_a_program_hears_nothing_of_cuda_without_a_card(color_export):
     code = "import sys; from drm_tf.serving.recognizer import Recognizer; Recognizer(sys.argv[1])"
     plain = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}

@@ -16,7 +16,7 @@ def video(tmp_path):
 def test_each_panel_shows_what_the_model_saw(recognizer):
     black = np.zeros((2, 160, 320, 3), np.uint8)
     [seen] = recognizer.model.explain(black)
-    picture = panels.compose(black[0], seen, ["", ""], np.array([0.25, 0.75]), 0)
+    picture = panels.compose(black[0], seen, "", ["", ""], np.array([0.25, 0.75]), 0)
     mask, camera = np.hsplit(picture[20:180], 2)
     local, bars = np.hsplit(picture[200:], 2)
     assert (mask[80, 80].tolist(), mask[80, 240].tolist()) == ([0, 140, 140], [0, 0, 0])

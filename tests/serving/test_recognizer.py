@@ -47,7 +47,7 @@ def test_the_highest_version_is_loaded(color_export, tmp_path):
 
 
 def test_a_folder_without_a_model_is_explained(tmp_path):
-    with pytest.raises(UserError, match="no exported model"):
+    with pytest.raises(UserError, match="no run or exported model"):
         Recognizer(tmp_path / "missing")
 
 

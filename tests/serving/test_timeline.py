@@ -5,10 +5,9 @@ import pytest
 
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.data.sampling import Sampling
-from drm_tf.data.video import LossWarning, open_recording
+from drm_tf.data.video import LossWarning, moments, open_recording
 from drm_tf.data.video.folders import FrameArray
 from drm_tf.errors import UserError
-from drm_tf.serving import grid
 from drm_tf.serving.grid import TimeGrid
 from drm_tf.serving.outputs import timeline_files
 from drm_tf.serving.outputs.plot import plot
@@ -39,7 +38,7 @@ def test_the_window_need_not_suit_the_frame_rate(recognizer, recording, window):
 @pytest.mark.parametrize("steps", [3, 1000])
 def test_chunks_leave_no_trace(either_recognizer, recording, monkeypatch, steps):
     usual = either_recognizer.timeline(recording).probabilities
-    monkeypatch.setattr(grid, "CHUNK_STEPS", steps)
+    monkeypatch.setattr(moments, "CHUNK_STEPS", steps)
     np.testing.assert_allclose(either_recognizer.timeline(recording).probabilities, usual, 1e-5)
 
 

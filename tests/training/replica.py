@@ -7,12 +7,12 @@ import numpy as np
 import tensorflow as tf
 
 from drm_tf.data.records import Records
-from drm_tf.evaluation.metrics import measure_classes
 from drm_tf.models.objective import analyze
 from drm_tf.runs import weights
 from drm_tf.training import folds, train
 from drm_tf.training.devices import choose_devices
 from drm_tf.training.feed import evaluated_versions, plain_feed, training_excerpts
+from drm_tf.training.metrics import measure_classes
 from drm_tf.training.steps import Evaluator, Trainer
 from tests.tiny import NO_DROPOUT, tiny_job, tiny_recipe, workspace
 

@@ -15,8 +15,8 @@ from drm_tf.training.feed import (
     plain_feed,
     stage_feeds,
 )
+from drm_tf.training.preflight import fit_to
 from drm_tf.training.stages import calibrate_head
-from drm_tf.training.starting import fit_to
 from tests.tiny import first_batch, randomize, tiny_job, tiny_settings, workspace
 
 POOLED = ("training.cached_clips = 0", "training.pooled_versions = 3")

@@ -11,8 +11,8 @@ from drm_tf.runs.run import Run
 from drm_tf.training import stored_stages
 from drm_tf.training.forecast import SETUP, Forecast
 from drm_tf.training.job import Training
+from drm_tf.training.preflight import fit_to
 from drm_tf.training.stages import stage_keys
-from drm_tf.training.starting import fit_to
 from drm_tf.training.train import train
 from drm_tf.training.workload import describe_job
 from tests.tiny import tiny_job, tiny_recipe, tiny_settings

@@ -260,5 +260,5 @@ def test_a_warm_start_keeps_flips_off_and_decides_anew_if_they_were_on(space, be
     earlier, records = space.run.with_name("earlier"), space.records.description
     runs.start_run(earlier, runs.describe_run(settings, None, 0, records, None))
     files.write_json(runs.fold_folder(earlier, "1") / runs.RESULT_FILE, {})
-    chosen, _ = runs.choose_settings(Recipe(), records, space.run, earlier)
+    chosen, _ = runs.choose_settings(Recipe(), "paper", space.run, earlier)
     assert chosen.augmentation.flip is after

@@ -1,6 +1,8 @@
 """`make test-wheel`: the whole job from a wheel, in a fresh environment outside the checkout."""
 
 import json
+import re
+import shutil
 import subprocess
 import sys
 
@@ -42,7 +44,36 @@ def test_the_wheel_does_the_whole_job(tmp_path):
     modern = ["--preset=modern", *(f"--gin_param={each}" for each in TINY_MODERN)]
     run("env/bin/drm", "train", "--records=records", "--run=modern", *modern, "--fold=1")
     compared = json.loads(run("env/bin/drm", "compare", "run", "modern", "--json"))
-    assert compared["settings"]["head.kind"] == ["interactive", "mixed"]
+    assert compared["settings"]["head.kind"] == ["interactive", "ridge"]
     run("env/bin/drm", "export", "--run=modern", "--out=model")
     scores = json.loads(run("env/bin/drm", "evaluate", "--model=model", "--source=clips", "--json"))
     assert scores["accuracy"] == compared["runs"][1]["accuracy"] > 0.5
+
+    # The light install, as docs/export.md gives it.
+    [packages] = re.findall(
+        r"^pip install (ai-edge.*)", (ROOT / "docs/export.md").read_text(), re.M
+    )
+    run(sys.executable, "-m", "venv", "light")
+    install = [
+        "light/bin/pip",
+        "install",
+        "--quiet",
+        "--no-compile",
+        "-c",
+        ROOT / "constraints.txt",
+    ]
+    run(*install, "--no-deps", wheel)
+    run(*install, *packages.split())
+    assert not re.search("tensorflow|keras", run("light/bin/pip", "list"))
+    shutil.copytree(tmp_path / "model/2/assets.extra", tmp_path / "board/assets.extra")
+    full, light = (
+        json.loads(run(f"{env}/bin/drm", "predict", f"--model={model}", "--json", video))
+        for env, model in (("env", "model"), ("light", "board"))
+    )
+    assert light == full
+    for command in (["predict", "--timeline"], ["watch"]):
+        spans = run(
+            "light/bin/drm", *command, "--model=board", "--threshold=0", "--label-unfamiliar", video
+        )
+        assert f" {light[0]['label']} (" in spans
+    run("light/bin/drm", "overlay", "--model=board", "--out=light.gif", video)

@@ -1,7 +1,6 @@
 """Annotations as whole recordings or as clips, with subjects and sides from their folders."""
 
 import os
-import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,6 +16,7 @@ from data_prep.sources.video_files import recording_names
 from data_prep.splits import folds
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError
+from drm_tf.progress import say
 from drm_tf.wording import some
 
 
@@ -45,7 +45,7 @@ def _usable(found: Annotations, request: Request) -> tuple[list[CodedVideo], lis
     coded = [each for each in sure if each.spans or request.background]
     if blank := [found.name_of(e.video) for e in sure if not (e.spans or request.background)]:
         names = listed(blank, request.verbose)
-        print(f"Left out {len(blank)} video(s) without spans: {names}", file=sys.stderr)
+        say(f"Left out {len(blank)} video(s) without spans: {names}")
     absent = [_absent(each, found) for each in coded if not _is_there(each)]
     problems = [*found.problems, *(problem for _, problem in unpaired), *absent]
     return list(filter(_is_there, coded)), list(dict.fromkeys(problems))
@@ -62,7 +62,7 @@ def _as_source(
     # One subject's clips can still be split by recording.
     groups = subjects.groups if is_whole or len(set(subjects.groups.values())) > 1 else {}
     if subjects.groups:
-        print(subjects.describe(request.verbose), file=sys.stderr)
+        say(subjects.describe(request.verbose))
     labelled = {each.video for each in coded if found.spans_of(each)}
     parts = {} if request.background else _coded_parts(coded, names)
 

@@ -1,7 +1,6 @@
 """Reading an annotation file, or a folder of them, into the spans that the user chose."""
 
 import os
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -26,6 +25,8 @@ from data_prep.sources.spelling import tidy
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.data.video import VideoError, open_recording
 from drm_tf.errors import UserError
+from drm_tf.progress import say
+from drm_tf.usage import bare_flag
 
 
 @dataclass
@@ -92,7 +93,9 @@ def read_coded_videos(request: Request) -> Annotations | None:
         if not files:
             return found if found.problems else None
         if request.columns:
-            raise UserError(f"--columns is for a list, and {request.root} is an annotation file.")
+            raise UserError(
+                f"{bare_flag('--columns')} is for a list, and {request.root} is an annotation file."
+            )
         links = _link_videos(files, request, found, finder)
         if found.problems and not links and not found.camera_questions:
             return found
@@ -104,11 +107,11 @@ def read_coded_videos(request: Request) -> Annotations | None:
     check_count(_count(found.videos), root)
 
     for what, count in (+found.left_out).items():
-        print(f"Left out {count} {what}", file=sys.stderr)
+        say(f"Left out {count} {what}")
     if root.is_dir() and not found.camera_questions:
         bare = sorted(map(found.name_of, set(finder.all_videos()) - {e.video for e in coded}))
         if names := listed(bare, request.verbose):
-            print(f"Left out {len(bare)} video(s) without annotations: {names}", file=sys.stderr)
+            say(f"Left out {len(bare)} video(s) without annotations: {names}")
     return found
 
 
@@ -139,7 +142,7 @@ def _read_files(
             found.problems.append(Problem(found.name_of(path), str(error)))
     if rates:
         own = listed([f"{rate:g}" for rate in sorted(rates)], request.verbose)
-        print(f"Taking the frame rate from each task that has one: {own}", file=sys.stderr)
+        say(f"Taking the frame rate from each task that has one: {own}")
     return files
 
 

@@ -22,6 +22,7 @@ from data_prep.sources.tables.cells import SAVE_AGAIN, decode_text
 from data_prep.sources.video_files import subfolders
 from drm_tf.data.video.folders import visible
 from drm_tf.errors import UserError
+from drm_tf.usage import bare_flag
 
 KINDS = "an ELAN file, a BORIS project or export, a VIA 3 project or a Label Studio timeline export"
 MAX_BYTES = 50_000_000
@@ -57,8 +58,8 @@ def check_without_annotations(request: Request) -> None:
     for name in ANNOTATION_OPTIONS:
         if getattr(request, name) and (name != "coding" or request.root.is_dir()):
             raise UserError(
-                f"--{name.replace('_', '-')} is for annotation files, and {request.root} holds "
-                f"none. They are {KINDS}."
+                f"{bare_flag('--' + name.replace('_', '-'))} is for annotation files, and "
+                f"{request.root} holds none. They are {KINDS}."
             )
     if request.root.suffix.lower() == ".json" and request.root.is_file():
         raise UserError(f"{request.root} is not {KINDS}. docs/your-data.md has the formats.")

@@ -18,6 +18,7 @@ from data_prep.sources.annotations.codings import (
 )
 from data_prep.sources.video_files import without_video_suffix
 from drm_tf.errors import UserError
+from drm_tf.usage import bare_flag
 
 TOOL = "Label Studio"
 KIND = "timelinelabels"
@@ -98,7 +99,8 @@ def _rate(task: _Task, reading: Reading) -> float:
         raise UserError(
             f"{reading.path} counts frames, and doesn't say at what rate for every task. It is the "
             "frameRate of the Video tag in Label Studio's labelling config, and not the video's "
-            "own. Give it as --frame-rate R, or --frame-rate 24 if the config has none."
+            f"own. Give it as {bare_flag('--frame-rate', 'R')}, or "
+            f"{bare_flag('--frame-rate', '24')} if the config has none."
         )
     return reading.frame_rate
 

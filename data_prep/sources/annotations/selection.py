@@ -12,6 +12,7 @@ from data_prep.sources.annotations.video_links import VideoFinder, link_path
 from data_prep.sources.choices import choose, listing, matching
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.errors import UserError
+from drm_tf.usage import bare_flag
 from drm_tf.wording import some
 
 EXAMPLES = 3
@@ -64,7 +65,7 @@ def choose_tiers(codings: Sequence[Coding], patterns: Sequence[str], root: Path)
         used = {tier: remark for tier, remark in remarks.items() if labels[tier]}
         raise UserError(
             f"{root} has {len(used)} tiers with annotations. Choose those that hold your classes, "
-            f"one flag for each, or all with --tier '*':{listing('--tier', used)}"
+            f"one flag for each, or all with {bare_flag('--tier', '*')}:{listing('--tier', used)}"
         )
     in_doubt = {tier for coding in codings for tier, _ in coding.unpaired}
     return {tier for tier in labels if labels[tier]} | in_doubt or set(labels)
@@ -91,7 +92,7 @@ def choose_media(
             return [[Medium(given or (wanted,), origin)] for _ in codings]
         else:
             choices = listing("--video", names)
-            raise UserError(f"--video names {wanted!r}. The choices are:{choices}")
+            raise UserError(f"{bare_flag('--video')} names {wanted!r}. The choices are:{choices}")
 
     cameras, picked = defaultdict(set), set()
     for file, coding in codings:
@@ -123,7 +124,8 @@ def locate(coding: Coding, media: Sequence[Medium], file: Path, finder: VideoFin
     if namesake := finder.find([file.stem], file.parent):
         return [Link(coding, Medium((namesake.name,)), namesake)]
     raise BadAnnotations(
-        "It links no video. Name one with --video FILE, or give the video its name."
+        f"It links no video. Name one with {bare_flag('--video', 'FILE')}, or give the video its "
+        "name."
     )
 
 
@@ -142,7 +144,8 @@ def settle_cameras(links: Sequence[Link]) -> tuple[list[Link], str]:
         names = [f"{_folder(medium)}/{medium.name}" for medium in media]
     return [], (
         "It links several videos. Choose the wearer's camera, or use a pattern such as "
-        f"--video '*_head.mp4' for many:{listing('--video', dict.fromkeys(names, ''))}"
+        f"{bare_flag('--video', '*_head.mp4')} for "
+        f"many:{listing('--video', dict.fromkeys(names, ''))}"
     )
 
 

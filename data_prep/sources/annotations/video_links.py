@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from data_prep.sources.annotations.codings import BadAnnotations
 from data_prep.sources.folder_names import is_storage
 from data_prep.sources.video_files import SYSTEM_FOLDERS, VIDEO_SUFFIXES, without_video_suffix
+from drm_tf.usage import bare_flag
 from drm_tf.wording import some
 
 SOUND_SUFFIXES = (".aac", ".aif", ".aiff", ".flac", ".m4a", ".mp3", ".oga", ".opus", ".wav", ".wma")
@@ -111,7 +112,7 @@ class VideoFinder:
             names = [path.relative_to(self._root).as_posix() for path in namesakes]
             raise BadAnnotations(
                 f"Its video {link.name} could be any of {some(names)}. Put the right one beside "
-                "it, or name it with --video."
+                f"it, or name it with {bare_flag('--video')}."
             )
         return namesakes[0]
 

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import sys
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,6 +13,8 @@ from data_prep.sources.spelling import side_named
 from data_prep.sources.tables.cells import IS_HEADER, Table, read_table
 from data_prep.sources.video_files import without_video_suffix
 from drm_tf.errors import UserError
+from drm_tf.progress import say
+from drm_tf.usage import bare_flag
 
 UNITS: dict[str, float] = {"": 1, "s": 1, "secs?": 1, "seconds?": 1, "h*mmss+(ms|f+)?": 1}
 UNITS |= {"ms|msecs?|millis|milliseconds?": 0.001, "mins?|minutes?": 60}
@@ -101,15 +102,17 @@ def read_columns(
     if rate(table.header) < IS_HEADER:
         raise UserError(
             f"{path} has no header row with a column for `path` and one for `label`. The likeliest "
-            f"has {titles}. Add one, or name yours, as in --columns path=film,label=verb. "
-            f"docs/your-data.md has an example. {ELAN_EXPORT}"
+            f"has {titles}. Add one, or name yours, as in "
+            f"{bare_flag('--columns', 'path=film,label=verb')}. docs/your-data.md has an example. "
+            f"{ELAN_EXPORT}"
         )
     roles: dict[str, Column] = {}
     for role, name in chosen.items():
         found = [column for column in free if _letters(column.title) == name]
         if name and len(found) != 1:
             raise UserError(
-                f"--columns needs one column named {name!r} for `{role}`, and {path} has {titles}."
+                f"{bare_flag('--columns')} needs one column named {name!r} for `{role}`, and "
+                f"{path} has {titles}."
             )
         roles |= {role: found[0]} if name else {}
     open_roles = [role for role in NAMES if role not in chosen]
@@ -122,9 +125,9 @@ def read_columns(
     _check_rest(path, _unused(free, roles), roles, [r for r in open_roles if r not in roles])
     for role, column in roles.items():
         if role not in chosen and _letters(column.title) != _letters(role):
-            print(f"Reading the column {column.title!r} as `{role}`", file=sys.stderr)
+            say(f"Reading the column {column.title!r} as `{role}`")
     if unused := [repr(column.title) for column in _unused(free, roles)]:
-        print(f"Passing over {len(unused)} column(s): {listed(unused, verbose)}", file=sys.stderr)
+        say(f"Passing over {len(unused)} column(s): {listed(unused, verbose)}")
     return table, roles
 
 
@@ -134,8 +137,8 @@ def _parse_choices(text: str) -> dict[str, str]:
         role, equals, title = (part.strip() for part in choice.partition("="))
         if not equals or role.lower() not in NAMES or role.lower() in chosen:
             raise UserError(
-                f"--columns has {choice!r}. Write a role, `=` and your column's name, as in "
-                f"label=verb. Each role comes once, and they are {', '.join(NAMES)}."
+                f"{bare_flag('--columns')} has {choice!r}. Write a role, `=` and your column's "
+                f"name, as in label=verb. Each role comes once, and they are {', '.join(NAMES)}."
             )
         chosen[role.lower()] = _letters(title)
     return chosen
@@ -177,8 +180,9 @@ def _check_times(path: Path, roles: dict[str, Column], chosen: dict[str, str]) -
     if given and given not in (["start", "end"], ["start", "duration"]):
         raise UserError(
             f"{path} has times in {' and '.join(repr(roles[role].title) for role in given)}, and a "
-            "cut needs a start with either an end or a duration. Name them, as in --columns "
-            "start=NAME,end=NAME, or take whole files with --columns start=,end=."
+            "cut needs a start with either an end or a duration. Name them, as in "
+            f"{bare_flag('--columns', 'start=NAME,end=NAME')}, or take whole files with "
+            f"{bare_flag('--columns', 'start=,end=')}."
         )
     for role in given:
         if "frame" in _letters(roles[role].title):
@@ -207,7 +211,7 @@ def _check_rest(path: Path, rest: list[Column], roles: dict[str, Column], lacks:
         if column.mostly(RANGE.fullmatch):
             raise UserError(
                 f"{path} has a column {column.title!r} that may hold times. Split it into `start` "
-                "and `end`, or take whole files with --columns start=,end=."
+                f"and `end`, or take whole files with {bare_flag('--columns', 'start=,end=')}."
             )
     for first, second in pairwise(timed):
         is_duration = re.fullmatch(NAMES["duration"], _letters(second.title))
@@ -240,7 +244,10 @@ def _doubt(path: Path, columns: Sequence[Column], role: str) -> UserError:
 
 def _flag(*roles_and_titles: str) -> str:
     pairs = zip(roles_and_titles[::2], roles_and_titles[1::2], strict=True)
-    return "--columns " + ",".join(f"{role}={'_'.join(_words(title))}" for role, title in pairs)
+    return bare_flag(
+        "--columns",
+        ",".join(f"{role}={'_'.join(_words(title))}" for role, title in pairs),
+    )
 
 
 def _rising_share(first: Column, second: Column) -> float:

@@ -17,6 +17,7 @@ from data_prep.sources.video_files import recording_names
 from data_prep.splits import folds
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError
+from drm_tf.usage import bare_flag
 
 VIEWS = ("path", "second_view")
 MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
@@ -184,19 +185,22 @@ def _side(text: str) -> str:
 
 def _check_flags(columns: Mapping[str, Column], request: Request) -> None:
     fixed = [f"the column {columns[role].title!r}" for role in ("fold", "split") if role in columns]
-    fixed += ["--folds"] if request.folds else []
+    fixed += [bare_flag("--folds")] if request.folds else []
     if len(fixed) > 1:
         raise UserError(
-            f"{' and '.join(fixed)} each set the folds of {request.root}. Keep one: --columns "
-            "fold= or --columns split= passes over that column."
+            f"{' and '.join(fixed)} each set the folds of {request.root}. Keep one: "
+            f"{bare_flag('--columns', 'fold=')} or {bare_flag('--columns', 'split=')} passes over "
+            "that column."
         )
     if request.coding and "rater" not in columns:
         raise UserError(
-            f"--coding chooses a rater, and {request.root} has no `rater` column. Name yours, as "
-            "in --columns rater=who."
+            f"{bare_flag('--coding')} chooses a rater, and {request.root} has no `rater` column. "
+            f"Name yours, as in {bare_flag('--columns', 'rater=who')}."
         )
     if request.second_view and "second_view" not in columns:
-        raise UserError(f"--second-view needs a `second_view` column in {request.root}.")
+        raise UserError(
+            f"{bare_flag('--second-view')} needs a `second_view` column in {request.root}."
+        )
 
 
 def _plan(

@@ -4,12 +4,29 @@ import itertools
 import threading
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from drm_tf.data.video.frames import LONG_INTERVAL, TIME_ROUNDING, Frame, Gap, Video
+
+T = TypeVar("T")
+
+# A multiple of three, so that the modern model looks at the same frames however it is fed.
+CHUNK_STEPS = 33
+
+
+def in_chunks(frames: Iterator[T]) -> Iterator[list[T]]:
+    """A few seconds' frames at a time. The next are decoded while these are used."""
+    with ThreadPoolExecutor(1) as decoder:
+        chunk = list(itertools.islice(frames, CHUNK_STEPS + 1))
+        while chunk:
+            following = decoder.submit(list, itertools.islice(frames, CHUNK_STEPS))
+            yield chunk
+            chunk = following.result()
 
 
 def frames_every(video: Video, step: float, start: float = 0.0) -> Iterator[Frame]:

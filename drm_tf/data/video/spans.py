@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -27,8 +26,8 @@ from drm_tf.data.video.frames import (
 )
 from drm_tf.data.video.moments import Moments, Resampled
 from drm_tf.data.video.reading import open_recording
+from drm_tf.hardware import CORES
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 DIGEST_FRAMES = 5
 # People round the last clip's end up.
 MAX_OVERRUN_SECONDS = 0.5
@@ -143,23 +142,24 @@ class Sample:
         return self._hash.hexdigest()[:32]
 
 
-def sample_clip(path: Path, sampling: Sampling) -> np.ndarray:
-    """The frames that evaluation sees of a whole file: uint8 `[evaluated, 20, 160, 320, 3]`."""
-    from drm_tf.data.storage import to_stored_size  # Reading alone needs no TensorFlow.
-
-    def choose(edges: np.ndarray) -> np.ndarray:
-        return sampling.indices_at(edges)[list(sampling.evaluated)]
-
+def sample_clip(
+    video: Path | Video,
+    sampling: Sampling,
+    convert: Callable[[np.ndarray], np.ndarray],
+    span: Span | None = None,
+) -> np.ndarray:
+    """The frames that evaluation sees of a clip, converted: `[evaluated, 20, height, width, 3]`."""
+    spans, choose = [span or Span()], sampling.evaluated_at
     with BoundedPool() as pool:
-        [(_, sample)] = sample_spans(path, [Span()], choose, to_stored_size, pool, digested=False)
+        [(_, sample)] = sample_spans(video, spans, choose, convert, pool, digested=False)
     if isinstance(sample, VideoError):
         raise sample
-    warn_of_loss(path, sample.gaps)
+    warn_of_loss(video if isinstance(video, Path) else video.path, sample.gaps)
     return np.stack([picture.image for picture in sample.pictures])[sample.samplings]
 
 
 def sample_spans(
-    path: Path,
+    video: Path | Video,
     spans: Iterable[Span],
     choose: Choice,
     convert: Callable[[np.ndarray], np.ndarray],
@@ -187,7 +187,7 @@ def sample_spans(
     begin = partial(Sample, choose=choose, digested=digested)
     edges = dict.fromkeys(spans, np.empty(0))
     try:
-        recording = open_recording(path, threads)
+        recording = open_recording(video, threads) if isinstance(video, Path) else video
         if moments:
             recording = Resampled(recording, moments)
         edges = {span: span.edges_in(recording) for span in edges}
@@ -202,7 +202,7 @@ def sample_spans(
                     yield span, sample
             if not edges:
                 return
-        raise VideoError(path, "It changed while it was being read. Try again.")
+        raise VideoError(recording.path, "It changed while it was being read. Try again.")
     except VideoError as error:
         for span in edges:
             yield span, error
@@ -243,21 +243,23 @@ def _read_once(
 def _finished(recording: Video, span: Span, sample: Sample, now: float) -> Sample | VideoError:
     sample.edges.append(span.clipped(now))
     start, end = (sample.edges[0], now) if span.in_frames else (span.start, span.end)
-    sample.gaps = [
-        gap
-        for gap in recording.gaps
-        if gap.start + TIME_ROUNDING < end and start + TIME_ROUNDING < gap.healed
-    ]
+    sample.gaps, cause = loss_between(start, end, recording.gaps, recording.interval)
     first = float(recording.times[0])
-    if sum(_frames_spoilt(gap, start, end, recording.interval) for gap in sample.gaps) > FEW_FRAMES:
-        cause = f"{describe_loss(sample.gaps)} Copy it again, or leave that part out."
-    elif end <= first:
+    if not cause and end <= first:
         cause = f"Its times lie outside the picture, which starts at {first:.1f} s."
-    elif sample.length < 2:
+    elif not cause and sample.length < 2:
         cause = "Its times hold fewer than two frames. Widen them."
-    else:
-        return sample
-    return VideoError(recording.path, cause)
+    return VideoError(recording.path, cause) if cause else sample
+
+
+def loss_between(
+    start: float, end: float, gaps: Iterable[Gap], interval: float
+) -> tuple[list[Gap], str]:
+    """The gaps that touch this time, and the cause if they make it unusable."""
+    own = [g for g in gaps if g.start + TIME_ROUNDING < end and start + TIME_ROUNDING < g.healed]
+    if sum(_frames_spoilt(gap, start, end, interval) for gap in own) > FEW_FRAMES:
+        return own, f"{describe_loss(own)} Copy it again, or leave that part out."
+    return own, ""
 
 
 def _frames_spoilt(gap: Gap, start: float, end: float, interval: float) -> float:

@@ -11,10 +11,17 @@ import pytest
 from PIL import Image
 
 from drm_tf.data.sampling import Sampling
-from drm_tf.data.video import Span, read_frames, reading, sample_clip
+from drm_tf.data.video import Span, read_frames, reading
 from drm_tf.data.video.frames import MAX_SIDE
 from drm_tf.errors import UserError
-from tests.stand_ins import clip_frames, frame_number, sampled, write_frames, write_video
+from tests.stand_ins import (
+    clip_frames,
+    frame_number,
+    sampled,
+    stored_clip,
+    write_frames,
+    write_video,
+)
 
 
 @pytest.fixture
@@ -61,7 +68,7 @@ def test_a_folder_is_read_in_natural_order_without_its_strays(tmp_path):
 def test_grey_portrait_frames_become_rgb(tmp_path):
     for number in range(2):
         cv2.imwrite(str(tmp_path / f"{number}.png"), np.full((40, 20), 90, np.uint8))
-    assert np.array_equal(sample_clip(tmp_path, Sampling()), np.full((1, 20, 160, 320, 3), 90))
+    assert np.array_equal(stored_clip(tmp_path, Sampling()), np.full((1, 20, 160, 320, 3), 90))
 
 
 @pytest.mark.parametrize(
@@ -69,7 +76,7 @@ def test_grey_portrait_frames_become_rgb(tmp_path):
     [(Sampling(), [range(3, 100, 5)]), (Sampling(2, 2), [range(0, 39, 2), range(61, 100, 2)])],
 )
 def test_a_clip_gives_the_evaluated_samplings(recording, sampling, expected):
-    found = [list(map(frame_number, frames)) for frames in sample_clip(recording, sampling)]
+    found = [list(map(frame_number, frames)) for frames in stored_clip(recording, sampling)]
     assert found == [list(window) for window in expected]
 
 
@@ -116,7 +123,7 @@ def test_a_long_recording_takes_no_more_memory(tmp_path):
     for length in (100, 3000):
         path = write_video(tmp_path / f"{length}.mp4", clip_frames(0, length))
         tracemalloc.start()
-        sample_clip(path, Sampling())
+        stored_clip(path, Sampling())
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.05 * peaks[0]
@@ -136,20 +143,20 @@ def test_a_long_recording_takes_no_more_memory(tmp_path):
 def test_a_bad_file_is_named_with_its_cause(recording, spoil, cause):
     spoil(recording)
     with pytest.raises(UserError, match=f"clip.avi: .*{cause}"):
-        sample_clip(recording, Sampling())
+        stored_clip(recording, Sampling())
 
 
 def test_a_name_in_another_encoding_is_refused(recording):
     renamed = recording.rename(recording.with_name(os.fsdecode(b"caf\xe9.avi")))
     with pytest.raises(UserError, match="not UTF-8"):
-        sample_clip(renamed, Sampling())
+        stored_clip(renamed, Sampling())
 
 
 def test_a_picture_that_was_cut_short_is_named(tmp_path):
     picture = write_frames(tmp_path, clip_frames(0, 3), "{}.jpg") / "2.jpg"
     picture.write_bytes(picture.read_bytes()[:-100])
     with pytest.raises(UserError, match=r"2\.jpg can't be decoded"):
-        sample_clip(tmp_path, Sampling())
+        stored_clip(tmp_path, Sampling())
 
 
 @pytest.mark.filterwarnings("ignore:.*weird_aspect.*lost")
@@ -204,7 +211,7 @@ def test_an_oversize_picture_is_refused_before_it_is_decoded(tmp_path, monkeypat
         Image.new("1", (side, side // 2)).save(tmp_path / f"{number}.png")
     monkeypatch.delattr(cv2, "imdecode")
     with pytest.raises(UserError, match=r"0\.png is .*limit is 10,000"):
-        sample_clip(tmp_path, Sampling())
+        stored_clip(tmp_path, Sampling())
 
 
 def painted(path, size, matrix):
@@ -240,7 +247,7 @@ def test_a_colour_matrix_that_cannot_be_converted_is_named(tmp_path, matrix, nam
     path = painted(tmp_path / "a.mp4", (64, 32), matrix)
     assert f"matrix is {name}" in sampled(path, Span())[0].cause
     with pytest.raises(UserError, match=rf"a\.mp4: .*{name}.*Re-encode"):
-        sample_clip(path, Sampling())
+        stored_clip(path, Sampling())
 
 
 def test_real_colour_tags(real_data):

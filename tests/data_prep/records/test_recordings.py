@@ -15,14 +15,15 @@ from data_prep.clips import Clip, Footage, LabelledVideo, Request, Source
 from data_prep.masks.builtin import BuiltinMasks
 from data_prep.records import extraction
 from data_prep.records.mask_frames import export_frames
-from data_prep.records.pieces import choose_step, cut_pieces
 from data_prep.sources.custom import read_custom
 from data_prep.sources.recordings import describe_overlaps, one_at_a_time
 from data_prep.splits import folds
 from data_prep.splits.piece_folds import describe_split, split_pieces
+from data_prep.splits.pieces import choose_step, cut_pieces
 from drm_tf.data.recordings import LabelledSpan, Recording
-from drm_tf.data.records import Records, parse
+from drm_tf.data.records import Records
 from drm_tf.data.sampling import Sampling
+from drm_tf.data.tfrecord import parse
 from drm_tf.data.video import Span, frames_every, open_recording
 from drm_tf.errors import UserError
 from tests.stand_ins import clip_frames, frame_number, take, write_frames, write_video

@@ -1,0 +1,389 @@
+"""The whole job from Python. The commands call these, and their flags are these arguments.
+
+Each function imports what it needs when it is called, so that `import drm_tf` takes no time.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from drm_tf import files, places
+from drm_tf.errors import UserError
+from drm_tf.native_output import start_tensorflow
+from drm_tf.progress import say
+from drm_tf.usage import bare_flag, command, option
+
+if TYPE_CHECKING:
+    from drm_tf.config import Recipe
+    from drm_tf.data.description import Description
+    from drm_tf.evaluation.summary import ScoreSummary, Tested
+    from drm_tf.models import DualRelationModel
+    from drm_tf.runs.run import Run
+    from drm_tf.serving.card import Card
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class PreparedRecords:
+    """What `prepare` wrote. It can stand wherever the path of its folder can."""
+
+    folder: Path
+    description: "Description"
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+
+@dataclass(frozen=True)
+class ExportedVersion:
+    """What `export` wrote. It can stand wherever the path of its folder can."""
+
+    folder: Path
+    card: "Card"
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+
+def prepare(
+    source: PathLike | None = None,
+    out: PathLike | None = None,
+    *,
+    dataset: str | None = None,
+    segmenter: PathLike | None = None,
+    **reading: Any,
+) -> PreparedRecords:
+    """Writes TFRecords of frames and masks, which the paper's model needs.
+
+    Args:
+        source: Class folders, a list, or annotation files. By default `data/raw/<dataset>`.
+        out: By default `data/records/<dataset>`.
+        dataset: A built-in data set, such as "pev", or any name for your own video.
+        reading: How the source is read, such as `tier="gesture"`: see docs/your-data.md.
+    """
+    from data_prep.options import BUILTIN, to_reading
+
+    found, folder = _path(source), _path(out)
+    # Given only a folder to write, generated videos are kept inside it.
+    if not (dataset == "synthetic" and folder):
+        found = places.place(found, dataset, places.SOURCES, f"{bare_flag('--source')}")
+    folder = folder or places.RECORDS / (dataset or places.name_of(found or Path()))
+    asked = to_reading(found, dataset, reading)
+    start_tensorflow()
+    from data_prep.build import build
+
+    builtin, model = reading.get("masks") == BUILTIN, _path(segmenter)
+    description = build(out=folder, builtin_masks=builtin, segmenter=model, **vars(asked))
+    return PreparedRecords(folder, description)
+
+
+def train(
+    source: PathLike | None = None,
+    run: PathLike | None = None,
+    *,
+    dataset: str | None = None,
+    records: PathLike | None = None,
+    preset: str | None = None,
+    gin_file: PathLike | Sequence[PathLike] = (),
+    gin_param: str | Sequence[str] = (),
+    fold: int | str | None = None,
+    seed: int | None = None,
+    start_from: PathLike | None = None,
+    cache: PathLike | None = None,
+    device: str = "auto",
+    **reading: Any,
+) -> "Run":
+    """Trains a model and scores its folds. Call it again to resume, or after the data changed.
+
+    Args:
+        source: Class folders, a list or annotation files, or else a folder of records.
+        run: The folder to write. By default `runs/<dataset>`, or one named after the source.
+        preset: By default "modern", or "paper" for the records of a built-in data set.
+        fold: A number from 1, or "final". By default all.
+        cache: The store of features (default `data/features`), or the paper's model's cache.
+        reading: How a source is read, such as `tier="gesture"`: see docs/your-data.md.
+    """
+    from drm_tf.config import MODERN, PAPER, Recipe
+    from drm_tf.data.description import read_description
+    from drm_tf.runs import run as runs
+
+    recipe = Recipe(preset, list(map(_path, _listed(gin_file))), _listed(gin_param))  # type: ignore[arg-type]
+    recipe.check()
+    data = _TrainingData.locate(_path(source), _path(records), _path(run), dataset, reading)
+    asked, earlier = None if fold is None else str(fold), _path(start_from)
+    existing = runs.Run.at(data.run)
+    if existing and _is_closed(existing, data, asked):
+        return existing
+    is_built_in = not data.source and read_description(data.records).dataset != runs.OWN_DATA
+    settings, preset = runs.choose_settings(
+        recipe, PAPER if is_built_in else MODERN, data.run, earlier
+    )
+    if not settings.is_fitted:
+        return _train_stages(data, recipe, preset, asked, seed, earlier, _path(cache), device)
+    if earlier:
+        raise runs.no_warm_start()
+    if seed is None:
+        seed = existing.description.seed if existing else 0
+    is_own = existing and existing.description.settings.is_fitted
+    if existing and is_own and (listed := runs.differences(existing.description, settings, seed)):
+        raise runs.started_differently(data.run, listed)
+    if existing and not existing.description.settings.is_modern:
+        raise runs.started_differently(data.run, ["it holds the paper's model"])
+    from data_prep.options import to_reading
+    from drm_tf.data.records import Records
+    from drm_tf.evaluation.summary import tested_folds
+    from drm_tf.features.store import Store
+    from drm_tf.fitting.train import ModernJob
+
+    job = ModernJob(data.run, settings, preset, seed, asked, Store(_path(cache) or places.FEATURES))
+    if data.source:
+        if "masks" in data.reading:
+            raise UserError(f"The modern model uses no masks. Leave out {option('--masks')}.")
+        options = data.reading | {"dataset": data.dataset}
+        fitted = job.on_source(
+            to_reading(data.source, data.dataset, data.reading | {"seed": seed}), options
+        )
+    else:
+        fitted = job.on_records(Records(data.records))
+    if tested_folds(fitted):
+        evaluate(fitted)
+    return fitted
+
+
+def evaluate(
+    model: PathLike,
+    source: PathLike | None = None,
+    *,
+    out: PathLike | None = None,
+    show_frames: bool = False,
+    unseen: str | Sequence[str] = (),
+    cache: PathLike | None = None,
+    **reading: Any,
+) -> "ScoreSummary":
+    """Scores a run on its test folds, or a run or an export on other video, and writes a report.
+
+    Args:
+        out: The report's folder. By default the run, or for other video a folder in `reports/`.
+        show_frames: Put frames of the mistakes in the report, though they may show people.
+        unseen: Clips or recordings that only look like the model's own.
+        reading: How the source is read, as for `train`.
+    """
+    from drm_tf.evaluation.report import write_report
+    from drm_tf.evaluation.summary import summarize
+
+    folder, found, asked = Path(model).expanduser(), _path(source), _path(out)
+    if asked:
+        files.claim_folder(asked, "report")
+    if found:
+        tests, folder = _test_on(folder, found, _listed(unseen), _path(cache), reading)
+    else:
+        tests = _test_folds(folder, [*reading, *["unseen"] * bool(unseen)])
+    summary = summarize(tests)
+    try:
+        report = write_report(tests, summary, asked or folder, show_frames)
+    except OSError as error:
+        if asked or error.errno not in files.READ_ONLY:
+            raise
+        folder = Path(tempfile.mkdtemp(prefix="drm-report-"))
+        report = write_report(tests, summary, folder, show_frames)
+    say(f"Report: {report}")
+    return summary
+
+
+def export(
+    run: PathLike,
+    out: PathLike | None = None,
+    *,
+    fold: int | str | None = None,
+    device: str = "cpu",
+) -> ExportedVersion:
+    """Adds a checked SavedModel to `out`, by default `exports/<the run's name>`.
+
+    Args:
+        fold: By default the final model, else the lowest finished fold.
+        device: Where it is checked.
+    """
+    opened = _open_run(Path(run).expanduser())
+    chosen = opened.choose_fold(None if fold is None else str(fold))
+    start_tensorflow()
+    from drm_tf.exporting.saved_model import export_run
+    from drm_tf.serving.card import read_card
+    from drm_tf.training.devices import use_device
+
+    use_device(device)
+    target = _path(out) or places.EXPORTS / opened.folder.resolve().name
+    folder = export_run(opened, chosen, target, places.RECORDS)
+    return ExportedVersion(folder, read_card(folder))
+
+
+def load_model(run: PathLike, fold: int | str | None = None) -> "DualRelationModel":
+    """A run's `keras.Model`, from uint8 RGB `[batch, 20, height, width, 3]` to logits.
+
+    Args:
+        fold: A number, or "final". By default the final model, else the lowest finished fold.
+    """
+    opened = _open_run(Path(run).expanduser())
+    start_tensorflow()
+    from drm_tf.runs.weights import trained_model
+
+    return trained_model(opened, None if fold is None else str(fold))
+
+
+@dataclass(frozen=True)
+class _TrainingData:
+    """With a `source`, `records` is where the paper's model would have them written."""
+
+    run: Path
+    records: Path
+    source: Path | None
+    dataset: str | None
+    reading: dict[str, Any]
+
+    @staticmethod
+    def locate(
+        source: Path | None,
+        records: Path | None,
+        run: Path | None,
+        dataset: str | None,
+        reading: dict[str, Any],
+    ) -> "_TrainingData":
+        """With neither a source nor records, a run takes the source that it was fitted on."""
+        from data_prep.options import plain_options
+        from drm_tf.data.description import FILE_NAME
+        from drm_tf.runs.origin import Origin
+
+        reading = plain_options(reading)
+        if source and (source / FILE_NAME).is_file() and not records:
+            source, records = None, source
+        name = dataset or next((places.name_of(each) for each in (source, records) if each), None)
+        run = places.place(run, name, places.RUNS, f"{bare_flag('--run')}")
+        origin = None if source or records else Origin.of(run)
+        if origin and origin.options is not None:
+            reading, source = origin.options | reading, origin.place(run)
+            dataset = reading.pop("dataset")
+            say(f"Reading {source} again, which {run} was trained on.")
+        if source:
+            usual = places.RECORDS / (name or places.name_of(source))
+            return _TrainingData(run, records or usual, source, dataset, reading)
+        for flag in reading:
+            raise UserError(
+                f"{_flag(flag)} says how a source is read. Name one with {option('--source')}."
+            )
+        if origin and not dataset:
+            records = origin.place(run)
+        records = places.place(records, dataset, places.RECORDS, f"{bare_flag('--records')}")
+        if not (records / FILE_NAME).is_file():
+            raise UserError(
+                f"There are no records in {records}. Name your labelled video with "
+                f"{option('--source')}, or write records with {command('tfrecords')}."
+            )
+        return _TrainingData(run, records, None, dataset, {})
+
+
+def _is_closed(run: "Run", data: _TrainingData, fold: str | None) -> bool:
+    """Whether it is a modern run in format 2 that has all that is asked of it.
+
+    Raises:
+        UserError: If it hasn't, since nothing can go on with it.
+    """
+    from drm_tf.data.description import FINAL, read_description
+
+    settings = run.description.settings
+    if settings.is_fitted or not settings.is_modern or data.source:
+        return False
+    records = read_description(data.records)
+    if records.fingerprint != run.description.data.fingerprint:
+        return False
+    wanted = [fold] if fold else records.fold_names([]) + [FINAL] * settings.training.final_model
+    if missing := [each for each in wanted if each not in run.finished_folds()]:
+        raise UserError(
+            f"{run.folder} was begun by drm-tf 0.2.0, whose modern model can't be trained further. "
+            f"It lacks fold(s) {', '.join(missing)}, and its finished ones can still be scored and "
+            f"exported. Train afresh, with {option('--run', f'{run.folder}-2')}."
+        )
+    say(f"{run.folder} is already finished.")
+    return True
+
+
+def _train_stages(
+    data: _TrainingData,
+    recipe: "Recipe",
+    preset: str | None,
+    fold: str | None,
+    seed: int | None,
+    start_from: Path | None,
+    cache: Path | None,
+    device: str,
+) -> "Run":
+    """The paper's route. A source is written as records first."""
+    from drm_tf.runs.run import Run
+
+    if data.source:
+        prepare(data.source, data.records, dataset=data.dataset, **data.reading)
+    start_tensorflow()
+    from drm_tf.training.job import Workspace
+    from drm_tf.training.train import train
+
+    space = Workspace.open(data.records, data.run, cache, device, preset)
+    train(space, recipe, fold, seed, start_from)
+    return Run(data.run)
+
+
+def _test_folds(folder: Path, given: Iterable[str]) -> "Tested":
+    from drm_tf.evaluation.summary import tested
+    from drm_tf.serving.card import holds_export
+
+    if holds_export(folder):
+        raise UserError(
+            f"{folder} is an export, which has no test folds. Name labelled video to score it on, "
+            f"with {option('--source')}."
+        )
+    for name in given:
+        raise UserError(
+            f"{_flag(name)} is for scoring a model on other video. Name that with "
+            f"{option('--source')}."
+        )
+    return tested(_open_run(folder))
+
+
+def _test_on(
+    model: Path, source: Path, unseen: Sequence[str], cache: Path | None, reading: dict[str, Any]
+) -> tuple["Tested", Path]:
+    from data_prep.listing import list_source
+    from data_prep.options import plain_options, to_reading
+    from drm_tf.experiments.rescoring import Rescoring
+    from drm_tf.serving.recognizer import Recognizer
+
+    asked, recognizer = to_reading(source, None, reading), Recognizer(model, cache)
+    card, folder = recognizer.card, recognizer.model.folder
+    listing = list_source(asked.request, asked.skip_bad, card.classes, card.background)
+    tests = Rescoring(recognizer, listing, asked.skip_bad, unseen).run(str(folder), source)
+    # Named by all that was asked, so that only the same question replaces a report.
+    paths = [os.fsencode(path.resolve()) for path in (folder, source)]
+    key = files.fingerprint(paths, card.model_id, plain_options(reading), unseen)[:6]
+    return tests, places.REPORTS / f"{source.resolve().stem[:100]}-{key}"
+
+
+def _open_run(folder: Path) -> "Run":
+    from drm_tf.runs.origin import warn_if_outdated
+    from drm_tf.runs.run import Run
+
+    run = Run(folder)
+    warn_if_outdated(run)
+    return run
+
+
+def _path(given: PathLike | None) -> Path | None:
+    return None if given is None else Path(given).expanduser()
+
+
+def _listed(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
+
+
+def _flag(argument: str) -> str:
+    return option(f"--{argument.replace('_', '-')}")

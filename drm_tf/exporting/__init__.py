@@ -1,0 +1,1 @@
+"""Writing a model for use elsewhere: as a SavedModel, and as LiteRT graphs."""

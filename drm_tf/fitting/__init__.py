@@ -1,0 +1,1 @@
+"""The modern route: a head fitted in closed form on stored features, without TensorFlow."""

@@ -1,0 +1,82 @@
+"""The modern model's head: from the features of steps to logits. `drm_tf.fitting` fits it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import accumulate
+from types import ModuleType
+
+import numpy as np
+
+from drm_tf.data.windows import pooling_matrix
+from drm_tf.modern import Array
+from drm_tf.modern.descriptors import describe_clips, describe_moments, unit_length
+
+# Added to each variance, as a share of their mean, so that a nearly dead channel stays small.
+VARIANCE_FLOOR = 0.1
+
+
+def channel_scales(variance: np.ndarray) -> np.ndarray:
+    """What standardises channels with these variances."""
+    return 1 / np.sqrt(variance + VARIANCE_FLOOR * variance.mean() + 1e-12)
+
+
+@dataclass(frozen=True)
+class FittedHead:
+    """A linear map of the descriptor of a clip, or of the window about a moment.
+
+    Attributes:
+        inputs: The features that it reads, in the order in which `steps` joins them.
+        weights: For each input a `mean/` and a `scale/`, and `axes/` if it is reduced to its
+            principal components. For each block a `centre/`. And the `kernel` and the `bias`.
+    """
+
+    inputs: tuple[str, ...]
+    labels_moments: bool
+    weights: Mapping[str, Array]
+    xp: ModuleType = np
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {name: self.weights[f"mean/{name}"].shape[0] for name in self.inputs}
+
+    def steps(self, features: Mapping[str, Array]) -> Array:
+        """What it keeps of each step, `[..., size]`. Windows that overlap can share it."""
+        return self.xp.concatenate([self.reduce(name, features[name]) for name in self.inputs], -1)
+
+    def reduce(self, name: str, feature: Array) -> Array:
+        axes = self.weights.get(f"axes/{name}")
+        return feature if axes is None else self.xp.matmul(feature, axes)
+
+    def describe(self, windows: Array) -> dict[str, Array]:
+        """The blocks of `[batch, steps, size]`, as they are before centring."""
+        xp, sizes = self.xp, self.sizes
+        if self.labels_moments:
+            windows = xp.matmul(pooling_matrix(windows.shape[1]), windows)
+        standardized = {
+            name: (windows[..., end - sizes[name] : end] - self.weights[f"mean/{name}"])
+            * self.weights[f"scale/{name}"]
+            for name, end in zip(sizes, accumulate(sizes.values()), strict=True)
+        }
+        blocks = (describe_moments if self.labels_moments else describe_clips)(xp, standardized)
+        return dict(sorted(blocks.items()))
+
+    def normalize(self, blocks: Mapping[str, Array]) -> dict[str, Array]:
+        return {
+            name: unit_length(self.xp, block - self.weights[f"centre/{name}"])
+            for name, block in blocks.items()
+        }
+
+    def descriptor(self, windows: Array) -> Array:
+        """`[batch, steps, size]` to `[batch, values]`."""
+        return self.xp.concatenate(list(self.normalize(self.describe(windows)).values()), axis=-1)
+
+    def logits(self, windows: Array) -> Array:
+        """`[batch, steps, size]` to `[batch, classes]`."""
+        scores = self.xp.matmul(self.descriptor(windows), self.weights["kernel"])
+        return scores + self.weights["bias"]
+
+    def probabilities(self, windows: np.ndarray) -> np.ndarray:
+        """In NumPy."""
+        logits = self.logits(windows)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)

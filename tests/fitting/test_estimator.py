@@ -1,0 +1,143 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import special
+from sklearn.linear_model import Ridge
+
+from drm_tf.features.extractor import Steps
+from drm_tf.fitting import estimator, ridge
+from drm_tf.fitting.examples import Examples, Windows, linked, split_parts
+from drm_tf.modern.descriptors import PATH_SIZE
+from drm_tf.settings import FEATURES
+
+CLASSES = 6
+SHAPES = dict(zip(FEATURES, [(2, 16), (5, 2), (2, 16), (5, PATH_SIZE + 4)], strict=True))
+
+
+def draw(labels, signal=1.5, seed=0, groups=5):
+    """Clips of noise, with the class in one channel of the global appearance."""
+    random, labels = np.random.default_rng(seed), np.array(labels)
+    clips = [Steps({name: random.normal(size=SHAPES[name]) for name in SHAPES}) for _ in labels]
+    for clip, label in zip(clips, labels, strict=True):
+        clip.arrays["global_appearance"][:, label] += signal
+    each = np.arange(len(labels))
+    windows = Windows(clips, np.array([(n, 2, 0, 4) for n in each]), reach=2)
+    parts = split_parts(labels, each % groups, each)
+    return Examples(windows, labels, np.ones(len(labels)), np.ones(CLASSES), parts)
+
+
+def fit(examples):
+    return estimator.fit_head(examples, FEATURES, labels_moments=False)
+
+
+def accuracy(found, examples):
+    return np.mean(examples.windows.probabilities(found.head).argmax(axis=1) == examples.labels)
+
+
+def balanced(per_class, classes=CLASSES):
+    return np.repeat(range(classes), per_class)
+
+
+def test_both_solvers_give_scikit_learns_held_out_scores():
+    random = np.random.default_rng(0)
+    rows, targets = random.normal(size=(30, 4)), random.normal(size=(30, 2))
+    weights, parts = random.uniform(0.5, 2, 30), np.arange(30) % 3
+    design = np.c_[rows, np.ones(30)]
+
+    def reference(kept):
+        model = Ridge(ridge.PENALTY, fit_intercept=False)
+        return model.fit(design[kept], targets[kept], weights[kept]).coef_.T
+
+    solutions = ridge.solve_by_part(rows, targets, weights, parts, 3)
+    np.testing.assert_allclose(solutions[-1], reference(parts >= 0), atol=1e-5)
+    np.testing.assert_allclose(solutions[1], reference(parts != 1), atol=1e-5)
+    expected = [design[n] @ reference(parts != parts[n]) for n in range(30)]
+    np.testing.assert_allclose(
+        ridge.held_out_scores(rows @ rows.T, targets, weights, parts), expected
+    )
+
+
+def test_parts_keep_groups_whole_unless_a_class_could_not_be_tested():
+    labels, groups = np.r_[np.tile([0, 1], 10), 2, 2, 2], np.r_[np.repeat(range(5), 4), 0, 0, 0]
+    parts = split_parts(labels, groups, np.arange(23))
+    assert np.ptp(parts[:20].reshape(5, 4), axis=1).max() == 0
+    assert np.bincount(parts[:20]).tolist() == [4] * 5
+    assert len(set(parts[20:])) == 3
+
+
+@pytest.mark.parametrize("groups", [np.zeros(20, int), np.arange(20) // 10, np.arange(20) // 4])
+def test_examples_that_share_frames_are_never_parted(groups):
+    labels, bundles = np.r_[2, 2, 2, 0, np.tile([0, 1], 8)], np.arange(20) // 2
+    parts = split_parts(labels, groups, bundles)
+    assert (parts[::2] == parts[1::2]).all()
+    assert parts[0] != parts[2]
+
+
+def test_a_copy_links_two_subjects():
+    groups = linked(["a", "b", "c", "d"], ["ann", "ann", "bob", "cy"], [("b", "c"), ("d", "gone")])
+    assert groups[0] == groups[1] == groups[2] != groups[3]
+
+
+def test_the_informative_block_wins_and_probabilities_are_calibrated():
+    found = fit(draw(balanced(30)))
+    others = [weight for name, weight in found.block_weights.items() if name != "global_look"]
+    assert found.block_weights["global_look"] > max(*others, 20 * np.median(others))
+    test = draw(balanced(200), seed=1)
+    confidence = test.windows.probabilities(found.head).max(axis=1).mean()
+    assert 0.55 < accuracy(found, test) == pytest.approx(confidence, abs=0.06)
+
+
+def test_held_out_logits_are_those_of_the_head_that_lacked_the_part():
+    examples = draw(balanced(10))
+    found, held = fit(examples), examples.parts == 3
+    expected = special.softmax(found.held_out_logits[held], axis=1)
+    np.testing.assert_allclose(
+        examples.windows[held].probabilities(found.without[3]), expected, atol=1e-3
+    )
+
+
+def test_a_cue_that_only_names_the_group_earns_no_confidence():
+    examples, each = draw(balanced(20, classes=2), signal=0), np.arange(40)
+    for clip, group in zip(examples.windows.sources, each // 4, strict=True):
+        for name in ("global_appearance", "local_appearance"):
+            clip.arrays[name][:, group] += 10
+    by_clip, by_group = (
+        fit(replace(examples, parts=split_parts(examples.labels, groups, each))).held_out_logits
+        for groups in (each, each // 4)
+    )
+    assert special.softmax(by_clip, axis=1).max(axis=1).mean() > 0.9
+    assert special.softmax(by_group, axis=1).max(axis=1).mean() < 0.6
+
+
+def test_three_clips_a_class_suffice_and_an_absent_class_is_never_given():
+    found = fit(draw([0, 0, 0, 2, 2, 2, 5, 5, 5], signal=8, groups=1))
+    test = draw(np.repeat([0, 2, 5], 20), signal=8, seed=1)
+    assert accuracy(found, test) > 0.9
+    assert test.windows.probabilities(found.head)[:, [1, 3, 4]].max() == 0
+
+
+def test_single_clips_and_constant_features_give_finite_doubt():
+    examples = draw([0, 1], signal=5)
+    for clip in examples.windows.sources:
+        clip.arrays["global_motion"][:] = 0
+    found = fit(examples)
+    assert accuracy(found, examples) == 1
+    assert examples.windows.probabilities(found.head).max() < 0.6
+
+
+def test_class_weights_raise_a_rare_class():
+    examples, rare = draw([0] * 100 + [1] * 10, signal=1), draw([1] * 200, signal=1, seed=1)
+    class_weights = np.array([0.55, 5.5, 1, 1, 1, 1])
+    weighted = replace(
+        examples, weights=class_weights[examples.labels], class_weights=class_weights
+    )
+    assert accuracy(fit(weighted), rare) > accuracy(fit(examples), rare) + 0.15
+
+
+def test_many_clips_are_fitted_through_a_sample_without_loss(monkeypatch):
+    examples, test = draw(balanced(60), signal=2.4), draw(balanced(100), signal=2.4, seed=1)
+    exact = accuracy(fit(examples), test)
+    monkeypatch.setattr(estimator, "SAMPLE_SIZE", 60)
+    monkeypatch.setattr(estimator, "BASIS_SIZE", 150)
+    assert accuracy(fit(examples), test) > exact - 0.04 > 0.8
