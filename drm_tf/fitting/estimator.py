@@ -14,6 +14,8 @@ from drm_tf.modern.head import FittedHead, channel_scales
 BLOCK_WEIGHTS, SEARCH_ROUNDS = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0), 2
 # The deviation of a block weight's logarithm, before any evidence.
 WEIGHT_SPREAD = 1.5
+# For moments, a search for each block's own gains nothing.
+MOMENT_BLOCK_WEIGHT = 1 / 3
 # Statistics and choices come from a sample, and the fit is exact up to this many examples.
 SAMPLE_SIZE, BASIS_SIZE = 512, 2048
 # For moments, which are many, each look is reduced to this many principal components.
@@ -45,8 +47,10 @@ def fit_head(examples: Examples, inputs: Sequence[str], labels_moments: bool) ->
     sample = sample_by_class(labels, SAMPLE_SIZE)
     head = FittedHead(tuple(inputs), labels_moments, {})
     head, blocks = _with_statistics(head, examples.windows[sample])
-    # For moments, weighing the blocks gains nothing.
-    weights = dict.fromkeys(blocks, 1.0) if labels_moments else _weigh(blocks, trial.of(sample))
+    if labels_moments:
+        weights = dict.fromkeys(blocks, MOMENT_BLOCK_WEIGHT)
+    else:
+        weights = _weigh(blocks, trial.of(sample))
     stretch = np.concatenate([np.full(blocks[name].shape[1], weights[name]) for name in blocks])
     basis, rows = _in_a_basis(head, examples.windows, labels, np.sqrt(stretch, dtype="float32"))
     solutions = solve_by_part(rows, trial.targets, trial.weights, trial.parts, PARTS)
@@ -105,12 +109,16 @@ def _with_statistics(head: FittedHead, sample: Windows) -> tuple[FittedHead, dic
     for name in head.inputs:
         if head.labels_moments and "appearance" in name:
             looks = sample.middles(name)
-            axes = randomized_svd(looks - looks.mean(axis=0), LOOK_COMPONENTS, random_state=0)[2]
-            weights[f"axes/{name}"] = np.ascontiguousarray(axes.T)
+            scales = channel_scales(looks.var(axis=0))
+            standardized = (looks - looks.mean(axis=0)) * scales
+            axes = randomized_svd(standardized, LOOK_COMPONENTS, n_iter=2, random_state=0)[2]
+            weights[f"axes/{name}"] = np.ascontiguousarray((axes * scales).T)
     windows = np.concatenate(list(sample.chunks(head)))
     sizes = [head.reduce(name, sample[:1].middles(name)).shape[1] for name in head.inputs]
     for name, steps in zip(head.inputs, np.split(windows, np.cumsum(sizes)[:-1], 2), strict=True):
         mean, variance = (each(steps, (0, 1), "float64") for each in (np.mean, np.var))
+        if f"axes/{name}" in weights:  # Whitening would make the faint components' noise count.
+            variance[:] = variance.mean()
         weights[f"mean/{name}"] = mean.astype("float32")
         weights[f"scale/{name}"] = channel_scales(variance).astype("float32")
     blocks = head.describe(windows)

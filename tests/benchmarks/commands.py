@@ -34,26 +34,29 @@ TINY = [f"--gin_param={each}" for each in TINY_MODERN]
 MEASURED = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)
 """
 
 
 @dataclass
 class Spent:
     seconds: float
+    cpu_seconds: float
     gigabytes: float
     output: str
 
     def __str__(self):
-        return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
+        return f"{self.seconds:.2f} s, {self.cpu_seconds:.1f} s of CPU, {self.gigabytes:.2f} GB"
 
 
 def run(program, *arguments):
     start = time.perf_counter()
     command = [Path(sys.executable).parent / program, *map(str, arguments)]
     printed = subprocess.check_output([sys.executable, "-c", MEASURED, *command], text=True)
-    output, _, kilobytes = printed.rstrip().rpartition("\n")
-    return Spent(time.perf_counter() - start, int(kilobytes) * 1024 / 1e9, output)
+    output, _, used = printed.rstrip().rpartition("\n")
+    cpu_seconds, kilobytes = map(float, used.split())
+    return Spent(time.perf_counter() - start, cpu_seconds, kilobytes * 1024 / 1e9, output)
 
 
 def whole_job(folder, source, background):
