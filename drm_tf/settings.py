@@ -69,6 +69,7 @@ class MotionSettings:
     max_displacement: Count
     pool_with_position: bool
     l2: Amount = 0.0
+    fit_camera: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The multiplicative patch comparison between two frames' features (Section 5.2)."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from drm_tf.layers.maps import Shape, Tensor
 
 # Rows compared in one product. Bands keep the cost linear in the height.
 BAND_ROWS = 16
+# The cost of a perfect match, which keeps its logarithm finite.
+LEAST_COST = 0.05
 
 
 @keras.saving.register_keras_serializable("drm_tf")
@@ -66,3 +69,22 @@ def normalize_features(maps: Tensor) -> Tensor:
     wide = ops.cast(maps, "float32")
     centred = wide - ops.mean(wide, axis=(1, 2), keepdims=True)
     return ops.cast(ops.rms_normalization(centred, epsilon=1e-8), maps.dtype)
+
+
+def matching_costs(correlation: Tensor) -> Tensor:
+    """Cosines `[batch, h, w, offsets]` as centred log distances, in which small motions show.
+
+    Offset d at a position averages the match that leaves it with the one that arrives there. In a
+    still scene d and -d then agree, whatever the texture. The logarithm takes out the contrast.
+    """
+    height, width, offsets = correlation.shape[1:]
+    reach = math.isqrt(offsets) // 2
+    y, x, dy, dx = np.ogrid[:height, :width, -reach : reach + 1, -reach : reach + 1]
+    inside = (np.minimum(y, height - 1 - y) >= abs(dy)) & (np.minimum(x, width - 1 - x) >= abs(dx))
+    places = np.arange(height * width * offsets, dtype="int32").reshape(inside.shape)
+    index = np.where(inside, places - (dy * width + dx) * offsets, 0).astype("int32")
+    leaving = ops.reshape(ops.cast(correlation, "float32"), (-1, places.size))
+    arriving = ops.take(leaving, index.ravel(), axis=1)
+    cosines = (leaving + arriving) * (inside.ravel() / 2).astype("float32")
+    costs = ops.log(LEAST_COST + ops.relu(1 - ops.reshape(cosines, (-1, height, width, offsets))))
+    return (ops.mean(costs, axis=-1, keepdims=True) - costs) / 2

@@ -115,7 +115,9 @@ def _learned_encoder(settings: Settings, backbone: Backbone, seed: int) -> Encod
         config, stride = settings.motion, settings.motion.correlation_stride
         _channels(backbone, f"stride{stride}")
         correlation = Correlation(config.max_displacement, name="correlation")
-        motion = MotionLayer(config.width, stride, config.pool_with_position, name="motion")
+        motion = MotionLayer(
+            config.width, stride, config.pool_with_position, config.fit_camera, name="motion"
+        )
         cells = (settings.input.height // stride, settings.input.width // stride)
         motion.build([(None, *cells, correlation.offsets), any_map(1)])
         channels, by_reference = backbone.channels[DEEP_MAP], settings.head.pool_with_reference

@@ -104,11 +104,13 @@ class LearnedEncoder(Encoder):
             return explained
 
         pooling_masks = ops.sigmoid(mask_logits[0][:, 1:])
-        if self.pool_with_reference:
-            reference = known["reference_masks"][:, 1:]
-            pooling_masks = per_frame(shrink, reference, factor=DEEPEST_STRIDE)
         correlation = known["correlation"] if "correlation" in known else self._correlate(known)
         motion = per_frame(self.motion, [correlation, pooling_masks])
+        if self.pool_with_reference:  # T keeps M0, so that this row shares the motion stage.
+            reference = known["reference_masks"][:, 1:]
+            pooling_masks = per_frame(shrink, reference, factor=DEEPEST_STRIDE)
+            pooled = per_frame(self.motion, [correlation, pooling_masks])
+            motion["local_motion"] = pooled["local_motion"]
         features = {
             "global_appearance": ops.mean(deep_map[:, 1:], axis=(2, 3)),  # Eq. 3
             "global_motion": motion["global_motion"],
