@@ -76,7 +76,7 @@ evaluate: ready ## Print a run's test scores and write its report, or score it o
 compare: ready ## Compare runs with the first: RUNS='runs/a runs/b'
 	$(DRM) compare $(FLAGS)
 
-tables: ready ## Train the paper's tables: [ROWS=table2,lrcn] [SEEDS=0,1,2] [FOLD=1,2] [PRESET=gpu]
+tables: ready ## Train the paper's tables: [ROWS=table2,lrcn,mine.gin] [SEEDS=0,1,2] [FOLD=1,2] [PRESET=gpu]
 	$(DRM) tables $(FLAGS)
 
 export: ready ## Write a SavedModel: [FOLD=]
@@ -91,14 +91,19 @@ watch: ready ## Print interactions as they happen: [VIDEO=camera|address|file] [
 overlay: ready ## Render what the model sees: VIDEO=file [OUT=overlay.mp4|.webm|.gif]
 	$(DRM) overlay $(FLAGS)
 
-check-gpu: ready ## Run one step of each stage, and an export, on a GPU: [DEVICE=cpu]
+check-gpu: ready ## Run one step of each stage, and export both models, on a GPU: [DEVICE=cpu]
 	here=$$(mktemp -d) && trap 'rm -rf "$$here"' EXIT && \
 	DEVICE=$${DEVICE:-gpu} && export DEVICE=$${DEVICE/auto/gpu} && \
 	$(BIN)/drm-prep build --dataset synthetic --subjects 4 --takes 1 --source $$here/videos \
 	    --out $$here/records && \
-	$(DRM) train --records $$here/records --run $$here/run --fold 1 --preset check && \
-	$(BIN)/drm export --run $$here/run --out $$here/export --device="$$DEVICE" >/dev/null && \
-	echo "Every stage and the export ran on the $$DEVICE."
+	$(DRM) train --records $$here/records --run $$here/run --fold 1 --preset check >/dev/null && \
+	$(BIN)/drm train --records $$here/records --run $$here/modern --fold 1 --preset modern \
+	    --cache $$here/features >/dev/null && \
+	for run in run modern; do \
+	    $(BIN)/drm export --run $$here/$$run --out $$here/$$run-export --device="$$DEVICE" \
+	        >/dev/null || exit; \
+	done && \
+	echo "Every stage, and the exports of both models, ran on the $$DEVICE."
 
 bench: ready $(if $(findstring peer,$(FLAGS)),$(PEER)/.installed) ## Measure speed and memory: [FLAGS=--help]
 	$(BIN)/python -m tests.benchmarks $(FLAGS)

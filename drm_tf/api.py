@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from drm_tf import files, places
 from drm_tf.errors import UserError
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from drm_tf.data.description import Description
     from drm_tf.evaluation.summary import ScoreSummary, Tested
     from drm_tf.models import DualRelationModel
+    from drm_tf.runs.estimate import Estimate
     from drm_tf.runs.run import Run
     from drm_tf.serving.card import Card
 
@@ -81,7 +82,11 @@ def prepare(
     return PreparedRecords(folder, description)
 
 
-def train(
+@overload
+def train(*paths: PathLike | None, dry_run: Literal[False] = False, **others: Any) -> "Run": ...
+@overload
+def train(*paths: PathLike | None, dry_run: Literal[True], **others: Any) -> "Estimate": ...
+def train(  # type: ignore[misc]
     source: PathLike | None = None,
     run: PathLike | None = None,
     *,
@@ -95,8 +100,9 @@ def train(
     start_from: PathLike | None = None,
     cache: PathLike | None = None,
     device: str = "auto",
+    dry_run: bool = False,
     **reading: Any,
-) -> "Run":
+) -> "Run | Estimate":
     """Trains a model and scores its folds. Call it again to resume, or after the data changed.
 
     Args:
@@ -105,11 +111,13 @@ def train(
         preset: By default "modern", or "paper" for the records of a built-in data set.
         fold: A number from 1, or "final". By default all.
         cache: The store of features (default `data/features`), or the paper's model's cache.
+        dry_run: Time a little of the job, return its hours, memory and disk, and leave no run.
         reading: How a source is read, such as `tier="gesture"`: see docs/your-data.md.
     """
     from drm_tf.config import MODERN, PAPER, Recipe
     from drm_tf.data.description import read_description
     from drm_tf.runs import run as runs
+    from drm_tf.runs.estimate import Estimate
 
     recipe = Recipe(preset, list(map(_path, _listed(gin_file))), _listed(gin_param))  # type: ignore[arg-type]
     recipe.check()
@@ -117,13 +125,15 @@ def train(
     asked, earlier = None if fold is None else str(fold), _path(start_from)
     existing = runs.Run.at(data.run)
     if existing and _is_closed(existing, data, asked):
-        return existing
+        return Estimate({}, 0, 0) if dry_run else existing
     is_built_in = not data.source and read_description(data.records).dataset != runs.OWN_DATA
     settings, preset = runs.choose_settings(
         recipe, PAPER if is_built_in else MODERN, data.run, earlier
     )
     if not settings.is_fitted:
-        return _train_stages(data, recipe, preset, asked, seed, earlier, _path(cache), device)
+        return _train_stages(
+            data, recipe, preset, asked, seed, earlier, _path(cache), device, dry_run
+        )
     if earlier:
         raise runs.no_warm_start()
     if seed is None:
@@ -137,16 +147,21 @@ def train(
     from drm_tf.data.records import Records
     from drm_tf.evaluation.summary import tested_folds
     from drm_tf.features.store import Store
+    from drm_tf.fitting.dry_run import ModernDryRun
     from drm_tf.fitting.train import ModernJob
 
     job = ModernJob(data.run, settings, preset, seed, asked, Store(_path(cache) or places.FEATURES))
+    rehearsal = ModernDryRun(settings, fits=1 if asked else None)
     if data.source:
         if "masks" in data.reading:
             raise UserError(f"The modern model uses no masks. Leave out {option('--masks')}.")
         options = data.reading | {"dataset": data.dataset}
-        fitted = job.on_source(
-            to_reading(data.source, data.dataset, data.reading | {"seed": seed}), options
-        )
+        footage = to_reading(data.source, data.dataset, data.reading | {"seed": seed})
+        if dry_run:
+            return rehearsal.on_source(footage)
+        fitted = job.on_source(footage, options)
+    elif dry_run:
+        return rehearsal.on_records(Records(data.records))
     else:
         fitted = job.on_records(Records(data.records))
     if tested_folds(fitted):
@@ -318,18 +333,21 @@ def _train_stages(
     start_from: Path | None,
     cache: Path | None,
     device: str,
-) -> "Run":
+    dry_run: bool,
+) -> "Run | Estimate":
     """The paper's route. A source is written as records first."""
     from drm_tf.runs.run import Run
 
     if data.source:
         prepare(data.source, data.records, dataset=data.dataset, **data.reading)
     start_tensorflow()
+    from drm_tf.training import train as stages
     from drm_tf.training.job import Workspace
-    from drm_tf.training.train import train
 
     space = Workspace.open(data.records, data.run, cache, device, preset)
-    train(space, recipe, fold, seed, start_from)
+    if dry_run:
+        return stages.dry_run(space, recipe, fold, seed, start_from)
+    stages.train(space, recipe, fold, seed, start_from)
     return Run(data.run)
 
 

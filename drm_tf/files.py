@@ -144,6 +144,11 @@ def stamp(path: Path) -> str:
     return fingerprint([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found])
 
 
+def size(path: Path) -> int:
+    """The bytes of a file, or of all under a folder. What isn't there has none."""
+    return sum(each.stat().st_size for each in (path, *path.rglob("*")) if each.is_file())
+
+
 def link_or_copy(source: str | Path, target: str | Path) -> None:
     """For a large file that is never written to again."""
     try:

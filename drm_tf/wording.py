@@ -27,3 +27,11 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
         "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
         for name, *cells in rows
     )
+
+
+def duration(seconds: float) -> str:
+    """Rounded, in the largest unit of which it holds more than one."""
+    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 1.5 * length:
+            return f"{round(seconds / length)} {unit}"
+    return counted(max(round(seconds), 1), "second")

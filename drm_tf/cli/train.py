@@ -34,13 +34,22 @@ def add_training_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--gin_file", type=Path, action="append", default=[], metavar="FILE")
     parser.add_argument("--gin_param", action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument("--device", choices=("auto", "cpu", "gpu"), default="auto")
+    parser.add_argument(
+        "--dry-run",
+        action="store_true",
+        help="time a little of the job, print its hours, memory and disk, and leave no run",
+    )
     folder_flags.add_store(parser, ", or the paper's model's cache (default: in the run)")
 
 
 def train(flags: argparse.Namespace) -> None:
     own = ("dataset", "records", "preset", "gin_file", "gin_param", "fold", "seed", "start_from")
     arguments = {name: getattr(flags, name) for name in (*own, "cache", "device")}
-    run = api.train(flags.source, flags.run, **arguments, **given_flags(flags, add_source_flags))
+    arguments |= given_flags(flags, add_source_flags)
+    if flags.dry_run:
+        print(api.train(flags.source, flags.run, dry_run=True, **arguments))
+        return
+    run = api.train(flags.source, flags.run, dry_run=False, **arguments)
     from drm_tf.evaluation.summary import summarize, tested, tested_folds
 
     if tested_folds(run):

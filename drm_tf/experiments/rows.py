@@ -1,7 +1,7 @@
 """The rows of the paper's tables, and the figures that it prints for them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from drm_tf.config import GIN_FOLDER, MODERN, PAPER, Recipe
@@ -12,6 +12,8 @@ from drm_tf.settings import BASELINE_HEADS, Settings
 FULL = "full"
 # The table that is counted, and trains nothing.
 COSTS = "table5"
+# The table of the rows that a user names by their gin files.
+OWN = "own"
 # Rows that average the probabilities of others, and train nothing themselves.
 FUSED = {"two_stream": ("two_stream_rgb", "two_stream_flow")}
 PAPER_COLUMNS = {"pev": "PEV", "nus_hh": "NUS h-h", "nus": "NUS", "jpl": "JPL"}
@@ -35,6 +37,7 @@ TITLES = {
     "table3": "Table 3: appearance alone",
     "table4": "Table 4: motion alone",
     "attention": "Section 5.4.2: the attention module",
+    OWN: "Your own rows",
 }
 
 TABLES = {
@@ -91,6 +94,23 @@ PAPER_COSTS = {
 }
 
 
+def split_own(asked: Sequence[str]) -> tuple[list[str], dict[str, Path]]:
+    """The names asked for, and the user's gin files among them, by their names as rows."""
+    names: list[str] = []
+    own: dict[str, Path] = {}
+    for each in asked:
+        if (path := Path(each).expanduser()).suffix != ".gin":
+            names.append(each)
+            continue
+        if not path.is_file():
+            raise UserError(f"There is no file {each} for a row.")
+        if path.stem in (*own, *FUSED, *choose_rows()):
+            raise UserError(f"There is already a row called {path.stem!r}. Rename {each}.")
+        Recipe(files=[path]).check()
+        own[path.stem] = path
+    return names, own
+
+
 def choose_rows(asked: Sequence[str] | None = None) -> list[str]:
     """The variants to train for these rows and tables (default: all), the full model first."""
     groups = {table: [row.name for row in rows if row.name] for table, rows in TABLES.items()}
@@ -98,21 +118,29 @@ def choose_rows(asked: Sequence[str] | None = None) -> list[str]:
     groups[COSTS] = []
     if unknown := [name for name in asked or () if name not in (*groups, *known)]:
         raise UserError(
-            f"There is no row {unknown[0]!r}. Choose from {', '.join([*groups, *known])}."
+            f"There is no row {unknown[0]!r}. Choose from {', '.join([*groups, *known])}, "
+            "or name a .gin file of your own."
         )
-    names = [name for each in asked or known for name in groups.get(each, [each])]
+    names = [
+        name for each in (known if asked is None else asked) for name in groups.get(each, [each])
+    ]
     variants = dict.fromkeys(part for name in names for part in FUSED.get(name, [name]))
     return sorted(variants, key=lambda name: name != FULL)
 
 
 @dataclass(frozen=True)
 class TablesPlan:
-    """What all the rows of one set of tables have in common."""
+    """What all the rows of one set of tables have in common.
+
+    Attributes:
+        own: The user's own rows. Each is a gin file of changes to the full model.
+    """
 
     preset: str | None
     files: Sequence[Path]
     bindings: Sequence[str]
     finetune: bool
+    own: Mapping[str, Path] = field(default_factory=dict)
     run: RunDescription | None = None
 
     def preset_of(self, row: str) -> str | None:
@@ -127,9 +155,8 @@ class TablesPlan:
         recipe = Recipe(self.preset, self.files, self.bindings) if for_this_row else Recipe()
         if row == MODERN:
             return replace(recipe, preset=MODERN).settings()
-        variants = [
-            (GIN_FOLDER / f"variants/{each}.gin").read_text("utf-8") for each in (FULL, row)
-        ]
+        paths = [self.own.get(each, GIN_FOLDER / f"variants/{each}.gin") for each in (FULL, row)]
+        variants = [path.read_text("utf-8-sig") for path in paths]
         preset = recipe.preset if recipe.chooses_model else PAPER
         recipe = Recipe(preset, recipe.files, [*recipe.bindings, *variants])
         # Beside a run of the full model, rows take its defaults, and so can share its stages.
@@ -137,6 +164,8 @@ class TablesPlan:
             settings = recipe.settings_over(self.run.settings, self.run.preset)
         else:
             settings = recipe.settings()
+        if settings.is_fitted:
+            raise UserError(f"{self.own[row]} makes the modern model. A row changes the paper's.")
         if self.finetune or settings.head.kind in BASELINE_HEADS:
             return settings
         stages = tuple(name for name in settings.training.stages if name != "finetune")

@@ -1,8 +1,8 @@
 """`drm tables`: trains the rows that are missing, then writes the tables."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
 
@@ -16,88 +16,159 @@ from drm_tf.experiments import formats, tables
 from drm_tf.experiments.cost import multiply_adds
 from drm_tf.experiments.rows import COSTS, FUSED, PAPER_COSTS, TABLES, TablesPlan, choose_rows
 from drm_tf.features.store import Store
+from drm_tf.fitting.dry_run import ModernDryRun
 from drm_tf.fitting.train import ModernJob
 from drm_tf.models.building import build_model, modern_model
 from drm_tf.modern.head import FittedHead
 from drm_tf.runs import run as runs
+from drm_tf.runs.estimate import Estimate
 from drm_tf.runs.run import DataSummary, Run
 from drm_tf.settings import Settings
+from drm_tf.training.dry_run import estimate
 from drm_tf.training.folds import train_all, working_in
 from drm_tf.training.job import Training, Workspace
+from drm_tf.training.keys import stage_keys
 from drm_tf.training.preflight import fit_to
-from drm_tf.training.stages import stage_keys
 from drm_tf.wording import counted
 
+PEV_CLASSES = 8
 
-def make_tables(
-    space: Workspace,
-    plan: TablesPlan,
-    asked: Sequence[str] | None,
-    folds: list[str],
-    seeds: Sequence[int],
-    store: Store,
-) -> str:
-    """Returns the Markdown. It shows every result of this plan, also from earlier calls."""
-    if FINAL in folds:
-        raise UserError("The final model has no test clips, so it has no place in the tables.")
-    folds, records = space.records.description.fold_names(folds), space.records.description
-    if run := Run.at(space.run):
-        plan = replace(plan, run=run.description)
-    asked = asked or ([MODERN] if plan.preset == MODERN else None)
-    rows, planned = choose_rows(asked), {row: plan.settings(row) for row in choose_rows()}
-    # A row that the records can't serve is left out, unless it was named: then `fit_to` says why.
-    settings = {
-        row: each if each.is_fitted else fit_to(space, each)
-        for row, each in planned.items()
-        if row in (asked or ()) or _can_serve(space, each)
-    }
-    rows = [row for row in rows if row in settings]
-    about_masks = [each.name for each in TABLES["attention"]]
 
-    def training(row: str, fold: str, seed: int) -> Training:
-        run = _folder(space, row, settings[row]) / f"seed-{seed}"
+@dataclass(frozen=True)
+class TablesJob:
+    """The rows that are asked for, in each fold and with each seed.
+
+    Attributes:
+        asked: Names of the paper's rows and tables. With none, and no row of the user's own, all.
+    """
+
+    space: Workspace
+    plan: TablesPlan
+    asked: Sequence[str]
+    folds: Sequence[str]
+    seeds: Sequence[int]
+    store: Store
+
+    @staticmethod
+    def of(
+        space: Workspace,
+        plan: TablesPlan,
+        asked: Sequence[str],
+        folds: list[str],
+        seeds: Sequence[int],
+        store: Store,
+    ) -> "TablesJob":
+        if FINAL in folds:
+            raise UserError("The final model has no test clips, so it has no place in the tables.")
+        if run := Run.at(space.run):
+            plan = replace(plan, run=run.description)
+        if plan.preset == MODERN and not (asked or plan.own):
+            asked = [MODERN]
+        return TablesJob(
+            space, plan, asked, space.records.description.fold_names(folds), seeds, store
+        )
+
+    def run(self) -> str:
+        """Returns the Markdown. It shows every result of this plan, also from earlier calls."""
+        space = self.space
+        with working_in(space):
+            for row, settings in self._settings.items() if space.devices.is_chief else ():
+                _adopt_format_1(space, row, settings, partial(self._training, row))
+            if self._staged:
+                train_all(space, self._staged, self._made_of)
+            if not space.devices.is_chief:
+                return ""
+            for each in self._fitted:
+                job = ModernJob(
+                    each.workspace.run, each.settings, MODERN, each.seed, each.fold, self.store
+                )
+                job.on_records(space.records)
+            return self._write()
+
+    def dry_run(self) -> Estimate:
+        found = (
+            estimate(self.space, self._staged, self._made_of)
+            if self._staged
+            else Estimate({}, 0, 0)
+        )
+        if fits := sum(not each.is_finished for each in self._fitted):
+            found = found.then(
+                ModernDryRun(self._settings[MODERN], fits).on_records(self.space.records)
+            )
+        return found
+
+    @cached_property
+    def _settings(self) -> dict[str, Settings]:
+        """A row that the records can't serve is left out. If it was named, `fit_to` says why."""
+        planned = {row: self.plan.settings(row) for row in (*choose_rows(), *self.plan.own)}
+        return {
+            row: each if each.is_fitted else fit_to(self.space, each)
+            for row, each in planned.items()
+            if row in (*self.asked, *self.plan.own) or _can_serve(self.space, each)
+        }
+
+    @cached_property
+    def _rows(self) -> list[str]:
+        named = choose_rows(self.asked if self.asked or self.plan.own else None)
+        return [row for row in (*named, *self.plan.own) if row in self._settings]
+
+    @cached_property
+    def _staged(self) -> list[Training]:
+        rows = [row for row in self._rows if row != MODERN]
+        return [
+            self._training(row, f, seed) for seed, f, row in product(self.seeds, self.folds, rows)
+        ]
+
+    @property
+    def _fitted(self) -> list[Training]:
+        places = product(self.seeds, self.folds) if MODERN in self._rows else ()
+        return [self._training(MODERN, fold, seed) for seed, fold in places]
+
+    @property
+    def _made_of(self) -> str:
+        counts = map(len, ({*self._rows} - {MODERN}, self.folds, self.seeds))
+        return " x ".join(map(counted, counts, ("row", "fold", "seed")))
+
+    def _training(self, row: str, fold: str, seed: int) -> Training:
+        space, settings = self.space, self._settings[row]
         return Training(
-            replace(space, run=run, parent=space.run),
-            settings[row],
+            replace(space, run=_folder(space, row, settings) / f"seed-{seed}", parent=space.run),
+            settings,
             fold,
             seed,
             f"{row} fold-{fold} seed-{seed}",
-            preset=plan.preset_of(row),
-            explained=row in about_masks,
+            preset=self.plan.preset_of(row),
+            explained=row in (each.name for each in TABLES["attention"]),
         )
 
-    with working_in(space):
-        for row in settings if space.devices.is_chief else ():
-            _adopt_format_1(space, row, settings[row], partial(training, row))
-        staged = [row for row in rows if row != MODERN]
-        counts = map(counted, map(len, (staged, folds, seeds)), ("row", "fold", "seed"))
-        if staged:
-            trainings = [training(row, f, seed) for seed, f, row in product(seeds, folds, staged)]
-            train_all(space, trainings, " x ".join(counts))
-        if not space.devices.is_chief:
-            return ""
-        for seed, fold in product(seeds, folds) if MODERN in rows else ():
-            folder = training(MODERN, fold, seed).workspace.run
-            ModernJob(folder, settings[MODERN], MODERN, seed, fold, store).on_records(space.records)
-        results = {row: _read(_folder(space, row, each)) for row, each in settings.items()}
+    def _write(self) -> str:
+        space, records = self.space, self.space.records.description
+        folders = {row: _folder(space, row, each) for row, each in self._settings.items()}
+        results = {row: _read(folder) for row, folder in folders.items()}
         # Counting a row takes seconds, so those not run are counted only on request.
         costs = {
-            row: _cost(_folder(space, row, each), each, len(records.classes))
-            for row, each in settings.items()
-            if row in PAPER_COSTS or results[row] or COSTS in (asked or ())
+            row: _stored_cost(folders[row], each, len(records.classes))
+            for row, each in self._settings.items()
+            if row in PAPER_COSTS or results[row] or COSTS in self.asked
         }
         for name, streams in FUSED.items():
-            results[name] = fuse([results[stream] for stream in streams])
-            if costs.keys() >= set(streams):
-                costs[name] = sum(costs[stream] for stream in streams)
-        document = tables.compose(DataSummary.of(records), plan, results, costs)
-        folder = space.run / "tables" / ("full" if plan.finetune else "before-finetuning")
+            results[name] = fuse([results.get(stream, {}) for stream in streams])
+        document = tables.compose(DataSummary.of(records), self.plan, results, costs)
+        folder = space.run / "tables" / ("full" if self.plan.finetune else "before-finetuning")
         formats.write(folder, document)
         files.write_bytes(folder / "predictions.csv", formats.predictions(results, records.classes))
-    return (
-        f"{formats.markdown(document)}\nWritten to {folder}, also as CSV and LaTeX. Each row's "
-        f"runs are in {space.run / runs.ROW_RUNS}."
-    )
+        return (
+            f"{formats.markdown(document)}\nWritten to {folder}, also as CSV and LaTeX. Each row's "
+            f"runs are in {space.run / runs.ROW_RUNS}."
+        )
+
+
+def count_costs(plan: TablesPlan) -> str:
+    """Table 5 as Markdown, for which no records are needed."""
+    costs = {row: _cost(plan.settings(row), PEV_CLASSES) for row in (*choose_rows(), *plan.own)}
+    table = tables.cost_table({row: sum(cost.values()) for row, cost in costs.items()})
+    note = f"Counted for {PEV_CLASSES} classes, as in PEV. Preset: {plan.preset or 'none'}."
+    return formats.markdown(tables.Document([note], [table]))
 
 
 def fuse(streams: Sequence[tables.Results]) -> tables.Results:
@@ -159,13 +230,14 @@ def _adopt_format_1(
             files.write_bytes(result, path.read_bytes())
 
 
-def _cost(folder: Path, settings: Settings, classes: int) -> int:
+def _stored_cost(folder: Path, settings: Settings, classes: int) -> int:
     path = folder / "multiply-adds.json"
     if not path.exists():
-        model = (
-            build_model(settings, classes)
-            if not settings.is_fitted
-            else modern_model(settings, FittedHead((), False, {}))
-        )
-        files.write_json(path, multiply_adds(model, settings.input))
+        files.write_json(path, _cost(settings, classes))
     return sum(files.read_json(path, dict[str, int]).values())
+
+
+def _cost(settings: Settings, classes: int) -> dict[str, int]:
+    if settings.is_fitted:
+        return multiply_adds(modern_model(settings, FittedHead((), False, {})), settings.input)
+    return multiply_adds(build_model(settings, classes), settings.input)

@@ -8,6 +8,8 @@ from drm_tf.evaluation import statistics
 from drm_tf.experiments.cost import FLOPS_PER_MULTIPLY_ADD
 from drm_tf.experiments.rows import (
     FULL,
+    FUSED,
+    OWN,
     PAPER_COLUMNS,
     PAPER_COSTS,
     TABLES,
@@ -58,34 +60,54 @@ class Document:
 def compose(
     data: DataSummary, plan: TablesPlan, results: Mapping[str, Results], costs: Mapping[str, int]
 ) -> Document:
+    listed = dict(TABLES)
+    if plan.own:
+        listed[OWN] = (PaperRow(FULL, "Full model"), *(PaperRow(name, name) for name in plan.own))
     tables = [
-        ResultTable(name, TITLES[name], [_row(row, data, results) for row in rows])
-        for name, rows in TABLES.items()
+        ResultTable(
+            name,
+            TITLES[name],
+            [_heading(row, data, plan, name) | _scores(row, data, results) for row in rows],
+        )
+        for name, rows in listed.items()
     ]
-    tables.insert(4, _cost_table(costs))
+    tables.insert(4, cost_table(costs))
     if any(results[row.name] for row in TABLES["table2"] if row.name):
         tables.append(_class_table(data.classes, results))
     return Document(_notes(data, plan, results), tables)
 
 
-def _row(row: PaperRow, data: DataSummary, results: Mapping[str, Results]) -> dict[str, Cell]:
+def _heading(row: PaperRow, data: DataSummary, plan: TablesPlan, table: str) -> dict[str, Cell]:
     column = data.dataset if data.dataset in PAPER_COLUMNS else "pev"
     paper = dict(zip(PAPER_COLUMNS, row.paper, strict=False)).get(column)
-    cells: dict[str, Cell] = {
+    return {
         "Row": row.title,
+        "Our backbone": _backbone(row.name, plan) if row.name and table == "table1" else None,
         f"Paper, {PAPER_COLUMNS[column]}": None if paper is None else Number(paper),
     }
+
+
+def _backbone(row: str, plan: TablesPlan) -> str:
+    """The baselines' authors fine-tuned theirs, so a frozen one may score below the paper's."""
+    states = [
+        "frozen" if plan.settings(each).freezes_backbone else "trained"
+        for each in FUSED.get(row, [row])
+    ]
+    return "RGB {}, flow {}".format(*states) if row in FUSED else states[0]
+
+
+def _scores(row: PaperRow, data: DataSummary, results: Mapping[str, Results]) -> dict[str, Cell]:
     if row.name is None:
-        return cells | {"Ours": "quoted"}
+        return {"Ours": "quoted"}
     if not (own := results.get(row.name)):
-        return cells | {"Ours": "not run"}
+        return {"Ours": "not run"}
     runs, full = list(own.values()), results[FULL]
     score = statistics.accuracy(runs)
     pairs = [(own[place], full[place]) for place in own if place in full and row.name != FULL]
     difference, p_value = statistics.paired_comparison(pairs) if pairs else (None, None)
     relation_labels = [data.classes.index(name) for name in data.relation_classes]
     focus = [run.measures["focus"] for run in runs if run.measures]
-    return cells | {
+    return {
         "Ours": _percent(score.mean),
         "SD": _percent(score.spread),
         "Low": _percent(score.interval[0]),
@@ -102,7 +124,11 @@ def _row(row: PaperRow, data: DataSummary, results: Mapping[str, Results]) -> di
     }
 
 
-def _cost_table(costs: Mapping[str, int]) -> ResultTable:
+def cost_table(counted: Mapping[str, int]) -> ResultTable:
+    costs = dict(counted)
+    for name, streams in FUSED.items():
+        if costs.keys() >= set(streams):
+            costs[name] = sum(costs[stream] for stream in streams)
     rows: list[dict[str, Cell]] = [
         {
             "Row": name,

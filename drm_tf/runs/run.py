@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
@@ -14,6 +14,7 @@ from drm_tf.config import MODERN, Recipe, to_gin
 from drm_tf.data.description import FINAL, Description
 from drm_tf.data.sampling import FRAMES, Sampling
 from drm_tf.errors import UserError
+from drm_tf.runs.own_code import own_code
 from drm_tf.runs.results import FoldResult
 from drm_tf.settings import FORMAT_2_HEAD, Settings
 from drm_tf.usage import command, option
@@ -91,6 +92,7 @@ class RunDescription:
 
     Attributes:
         started_from: The hash of another run's weights, if it began with those.
+        own_code: The hashes of a user's own backbone and head.
     """
 
     format_version: int
@@ -100,6 +102,7 @@ class RunDescription:
     started_from: str | None
     versions: dict[str, str]
     preset: str | None = None
+    own_code: dict[str, str] = field(default_factory=dict)
 
 
 def describe_run(
@@ -113,7 +116,9 @@ def describe_run(
     versions = {name: version(name) for name in ("drm-tf", *runtime, "numpy")}
     versions["python"] = platform.python_version()
     data = DataSummary.of(records)
-    return RunDescription(FORMAT_VERSION, settings, seed, data, started_from, versions, preset)
+    return RunDescription(
+        FORMAT_VERSION, settings, seed, data, started_from, versions, preset, own_code(settings)
+    )
 
 
 def start_run(folder: Path, description: RunDescription) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from drm_tf.data.pipeline import Batch
-from drm_tf.training.forecast import SETUP
+from drm_tf.training.forecast import Work
 from drm_tf.training.steps import Trainer
 from drm_tf.training.summaries import Summaries
 
@@ -16,8 +16,8 @@ SECONDS_PER_READING = 10
 
 
 class Descent:
-    def __init__(self, trainer: Trainer, summaries: Summaries) -> None:
-        self.trainer, self.summaries = trainer, summaries
+    def __init__(self, trainer: Trainer, summaries: Summaries, work: Work) -> None:
+        self.trainer, self.summaries, self.work = trainer, summaries, work
         self._at_once: int | None = None
 
     def run(
@@ -34,20 +34,18 @@ class Descent:
         while steps := list(islice(plan, self._at_once or 1)):
             began, waited = time.monotonic(), trainer.seconds_waited
             pending = []
-            for seed, rate in steps:
-                gradients, terms = trainer.gradients(batches, seed)
-                trainer.apply(gradients, rate)
-                pending.append(terms)
-            losses = [{name: float(value) for name, value in each.items()} for each in pending]
+            # The first step is mostly tracing.
+            with forecast.timing(self.work if self._at_once else None, len(steps)):
+                for seed, rate in steps:
+                    gradients, terms = trainer.gradients(batches, seed)
+                    trainer.apply(gradients, rate)
+                    pending.append(terms)
+                losses = [{name: float(value) for name, value in each.items()} for each in pending]
             seconds = time.monotonic() - began
             if self._at_once:
-                forecast.advance(stage, len(steps))
                 speed = len(steps) * stage.batch_size / seconds
                 share = (trainer.seconds_waited - waited) / seconds
                 self.summaries.speed(done + len(steps), speed, share)
-            else:  # The first step is mostly tracing.
-                forecast.advance(SETUP)
-                forecast.revise(stage, spared=1)
             self._at_once = min(
                 int(SECONDS_PER_READING * len(steps) / seconds) + 1, STEPS_PER_READING
             )

@@ -15,6 +15,8 @@ from drm_tf.usage import option
 # What a pass may use on a CPU, and the share of a card's memory that it may use there.
 CPU_PASS_BYTES = 3_000_000_000
 CARD_SHARE = 0.7
+# For a card, or a slice of one, whose memory nvidia-smi doesn't give.
+SMALL_CARD_MEGABYTES = 4096
 # For each pixel of each frame: about twice what ResNet-50 was seen to take on a CPU.
 FROZEN_BYTES, TRAINED_BYTES = 1000, 4000
 
@@ -60,11 +62,11 @@ def choose_devices(device: str = "auto", cpu_accepted: bool = False) -> Devices:
     """
     gpus = use_device(device)
     hidden_on_purpose = device == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    if not (gpus or cpu_accepted or hidden_on_purpose) and _card_megabytes():
+    if not (gpus or cpu_accepted or hidden_on_purpose) and _cards():
         raise _no_gpu()
     kind, pass_bytes = "GPU" if gpus else "CPU", CPU_PASS_BYTES
-    if gpus and (cards := _card_megabytes()):
-        pass_bytes = int(CARD_SHARE * min(cards) * 2**20)
+    if gpus:
+        pass_bytes = int(CARD_SHARE * min(map(_megabytes, gpus)) * 2**20)
 
     resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
     cluster = resolver.cluster_spec().as_dict()
@@ -94,7 +96,7 @@ def use_device(device: str) -> list[tf.config.PhysicalDevice]:
 
 def _no_gpu() -> UserError:
     on_cpu = f"To use the CPU, pass {option('--device', 'cpu')}."
-    if not _card_megabytes():
+    if not _cards():
         return UserError(f"There is no GPU: nvidia-smi is missing, or finds no card. {on_cpu}")
     # TensorFlow gives its reason once, as it starts, and only at a log level that we turn off.
     program = "import tensorflow as tf; tf.config.list_physical_devices('GPU')"
@@ -115,11 +117,20 @@ def _no_gpu() -> UserError:
     )
 
 
-def _card_megabytes() -> list[int]:
-    """The memory of each NVIDIA card. One that doesn't say counts as a small one."""
+def _megabytes(gpu: tf.config.PhysicalDevice) -> int:
+    """Found by name, because nvidia-smi lists hidden cards too, and in another order."""
+    name = tf.config.experimental.get_device_details(gpu).get("device_name")
+    sizes = [int(size) for card, size in _cards() if card == name and size.isdecimal()]
+    return min(sizes, default=SMALL_CARD_MEGABYTES)
+
+
+def _cards() -> list[tuple[str, str]]:
+    """Each NVIDIA card's name and megabytes, as nvidia-smi prints them."""
     if shutil.which("nvidia-smi") is None:
         return []
-    query = ["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
+    query = ["nvidia-smi", "--query-gpu=name,memory.total", "--format=csv,noheader,nounits"]
     answer = subprocess.run(query, capture_output=True, text=True, check=False)
-    lines = [] if answer.returncode else answer.stdout.splitlines()
-    return [int(line) if line.strip().isdecimal() else 4096 for line in lines]
+    rows = (
+        [] if answer.returncode else [line.rpartition(",") for line in answer.stdout.splitlines()]
+    )
+    return [(name.strip(), size.strip()) for name, _, size in rows]

@@ -1,6 +1,6 @@
 """What a stage is fed: decoded clips, and cached outputs of the modules that it leaves frozen."""
 
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +14,10 @@ from drm_tf.data.excerpts import Version
 from drm_tf.data.pipeline import Batch, FeatureFeed, Feed
 from drm_tf.data.windows import rarity
 from drm_tf.runs import weights
-from drm_tf.settings import Settings, Stage
-from drm_tf.training.forecast import SETUP
-from drm_tf.training.job import Job, Training
+from drm_tf.runs.own_code import own_code
+from drm_tf.settings import BASELINE_HEADS, Settings, Stage
+from drm_tf.training.forecast import Work
+from drm_tf.training.job import CLIP, REHEARSED_VERSIONS, Job, Training
 
 # Raise this when a change to the code changes what a cache would hold.
 CACHE_VERSION = 2
@@ -62,11 +63,14 @@ def version_count(job: Training, stage: Stage) -> int:
     """Among how many versions of each clip the stage draws. With 0, it augments each afresh."""
     training = job.settings.training
     if training.pooled_versions and stage.trains_head_alone:
-        return training.pooled_versions
-    share = training.cached_clips // len(job.workspace.records.clips)
-    count = min(max(share, MIN_CACHED_VERSIONS), MAX_CACHED_VERSIONS)
-    # An even number, so that half are flipped.
-    return count - count % 2 if training.cached_clips else 0
+        count = training.pooled_versions
+    elif training.cached_clips:
+        share = training.cached_clips // len(job.workspace.records.clips)
+        count = min(max(share, MIN_CACHED_VERSIONS), MAX_CACHED_VERSIONS)
+        count -= count % 2  # So that half are flipped.
+    else:
+        count = 0
+    return min(count, REHEARSED_VERSIONS) if job.is_rehearsal else count
 
 
 def evaluated_versions(job: Job, clips: Sequence[str]) -> list[Version]:
@@ -112,9 +116,11 @@ def classifying_feed(job: Job, clips: Sequence[str]) -> Feed | FeatureFeed:
     return feature_feed(job, versions) if cached else plain_feed(job, versions)
 
 
-def cache_kind(name: str, settings: Settings) -> Hashable:
-    """For the forecast: caches that take equally long to fill."""
-    return name, settings.backbone.architecture, settings.input
+def cache_work(name: str, settings: Settings) -> Work:
+    """Filling the cache of "maps" or of "features"."""
+    has_maps, is_baseline = settings.training.cached_clips > 0, settings.head.kind in BASELINE_HEADS
+    model = (settings.backbone.architecture, settings.input, has_maps, is_baseline)
+    return Work(f"caching {name}", CLIP, model)
 
 
 def _maps_key(job: Job, view: int) -> str:
@@ -125,6 +131,7 @@ def _maps_key(job: Job, view: int) -> str:
         (backbone.digest, backbone.precision, settings.backbone.architecture),
         (settings.input, view, job.model.encoder.fixed),
         (settings.motion.correlation_stride, settings.motion.max_displacement),
+        *(code for module, code in own_code(settings).items() if module == "backbone"),
     )
 
 
@@ -135,7 +142,7 @@ def _maps_cache(job: Job, view: int, versions: Sequence[Version]) -> Cache:
         shapes = _outputs(job, plain_feed(job, versions), view, fixed)[1].structured_outputs
         cache = _open(job, name, {each: tuple(shapes[each].shape) for each in fixed})
         stored = sum(1 for _ in cache.folder.glob("*.float16"))
-        job.workspace.forecast.revise(cache_kind("maps", job.settings), spared=stored)
+        job.workspace.forecast.spare(cache_work("maps", job.settings), stored)
     if missing := cache.missing(versions):
         _fill(job, cache, plain_feed(job, missing), view)
     return cache
@@ -184,13 +191,15 @@ def _outputs(
 
 def _fill(job: Job, cache: Cache, source: Feed, view: int) -> None:
     batches, outputs = _outputs(job, source, view, cache.shapes)
-    forecast, kind = job.workspace.forecast, cache_kind(cache.name, job.settings)
-    forecast.revise(kind, at_least=len(source.versions))
+    forecast, work = job.workspace.forecast, cache_work(cache.name, job.settings)
 
     def each_clip() -> Iterator[Batch]:
-        for number, batch in enumerate(batches):
-            yield outputs(batch)
-            forecast.advance(kind if number else SETUP, 1 if number else 0)
+        clips = iter(batches)
+        yield outputs(next(clips))  # The first is mostly the graph's optimisation.
+        forecast.spare(work, 1)
+        for _ in source.versions[1:]:
+            with forecast.timing(work):
+                yield outputs(next(clips))
 
     cache.fill(source.versions, each_clip())
 

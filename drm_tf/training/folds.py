@@ -16,12 +16,11 @@ from drm_tf.progress import say
 from drm_tf.runs import run as runs
 from drm_tf.runs import weights
 from drm_tf.runs.seen import SEEN_FILE, SeenFootage
-from drm_tf.training.forecast import SCORING
 from drm_tf.training.initial import initial_model
-from drm_tf.training.job import Job, Training, Workspace
+from drm_tf.training.job import TRAINING, Job, Training, Workspace
 from drm_tf.training.scoring import draw_clips, fit_familiarity, score_fold
 from drm_tf.training.stages import train_stages
-from drm_tf.training.workload import describe_job
+from drm_tf.training.workload import Workload
 from drm_tf.usage import option
 
 
@@ -31,48 +30,62 @@ def train_all(space: Workspace, trainings: Sequence[Training], made_of: str) -> 
     Args:
         made_of: What the trainings are, such as "5 folds".
     """
-    say(describe_job(trainings, space.forecast, made_of))
+    workload = Workload(trainings)
+    say(workload.describe(made_of))
+    space.forecast.left.update(workload.amounts)
     for number, training in enumerate(trainings, 1):
         if training.is_finished:
             continue
         if len(trainings) > 1:
             say(f"Training {number} of {len(trainings)}: {training.name}")
-        space.forecast.tell()
+        train_one(training)
+
+
+def train_one(training: Training) -> None:
+    space = training.workspace
+    with space.forecast.timing(training.work(TRAINING)):
         job = training.begin(initial_model(training))
         # Only now, so that a run which could not start doesn't fix its settings.
         if space.devices.is_chief:
-            runs.start_run(job.workspace.run, job.run_description)
+            runs.start_run(space.run, job.run_description)
         _train_fold(job)
         del job
         gc.collect()  # A model and its graphs refer to each other.
-        space.forecast.advance(SCORING)
 
 
 @contextmanager
 def working_in(space: Workspace) -> Iterator[None]:
-    """Holds the run folder, and explains the failures of TensorFlow that a user can mend."""
+    """Holds the run folder."""
     with files.own_folder(space.run, "run") if space.devices.is_chief else nullcontext():
         say(f"Training on {space.devices}, in {space.run}.")
         mark_used(space.records.folder, space.records.description.fingerprint)
-        try:
+        with explaining_failures():
             yield
-        except tf.errors.ResourceExhaustedError as error:
-            if "No space left" in error.message:
-                raise OSError(errno.ENOSPC, error.message) from error
-            raise UserError(
-                "The device ran out of memory. Rerun with fewer clips_per_pass for the unfinished "
-                f"stage, as in {option('--gin_param', 'finetune_stage.clips_per_pass=1')}. "
-                "Training goes on from its last checkpoint, with the same batch."
-            ) from error
-        except (tf.errors.NotFoundError, tf.errors.DataLossError) as error:
-            raise UserError(
-                "The cache or the records were deleted or changed during training. Rerun to go on."
-            ) from error
+
+
+@contextmanager
+def explaining_failures() -> Iterator[None]:
+    """Those of TensorFlow that a user can mend."""
+    try:
+        yield
+    except tf.errors.ResourceExhaustedError as error:
+        if "No space left" in error.message:
+            raise OSError(errno.ENOSPC, error.message) from error
+        raise UserError(
+            "The device ran out of memory. Rerun with fewer clips_per_pass for the unfinished "
+            f"stage, as in {option('--gin_param', 'finetune_stage.clips_per_pass=1')}. "
+            "Training goes on from its last checkpoint, with the same batch."
+        ) from error
+    except (tf.errors.NotFoundError, tf.errors.DataLossError) as error:
+        raise UserError(
+            "The cache or the records were deleted or changed during training. Rerun to go on."
+        ) from error
 
 
 def _train_fold(job: Job) -> None:
     space, stages = job.workspace, train_stages(job)
-    say(f"{job.name}: scoring and saving the model")
+    if not job.is_rehearsal:
+        say(f"{job.name}: scoring and saving the model")
     result = score_fold(job, stages)
     # Every worker takes part, because the clips are spread over them.
     familiarity = None if job.model.head.labels_moments else fit_familiarity(job)

@@ -1,81 +1,76 @@
-"""How long a job has left, from the speed that each kind of its work has shown so far."""
+"""How long a job has left, from the speed that each kind of its work has shown."""
 
 import time
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
 from drm_tf.progress import say
+from drm_tf.wording import duration
 
-# Tracing and scoring are mostly Python's work, so they say nothing of the device's speed.
-SETUP, SCORING = "setup", "scoring"
+STEP = "step"
 # Timed work before the first estimate. A later one must move the end by both of the others.
 FIRST_SECONDS, MIN_CHANGE_SECONDS, MIN_CHANGE_SHARE = 10, 120, 0.3
 
 
-@dataclass
-class _Tally:
-    usual_seconds: float
-    left: float = 0.0
-    done: float = 0.0
-    seconds: float = 0.0
+class Work(NamedTuple):
+    """A kind of work, of which each unit takes equally long.
+
+    Attributes:
+        part: The line of an estimate that it counts toward, such as a stage's name.
+        model: Whatever else its speed depends on.
+    """
+
+    part: str
+    unit: str
+    model: Hashable
 
 
 class Forecast:
-    """A kind that hasn't begun is taken to be as much faster than usual as the others have been."""
+    """It guesses no speed: work of a kind that has not been timed yet counts for nothing."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock, self._last = clock, clock()
-        self._tallies: dict[Hashable, _Tally] = {}
-        self._told_end: float | None = None
+        self.left: Counter[Work] = Counter()
+        self.spent: dict[Work, float] = defaultdict(float)
+        self._done: dict[Work, float] = defaultdict(float)
+        self._clock, self._told_end = clock, 0.0
+        self._told_all = False
 
-    def expect(self, kind: Hashable, amount: float, usual_seconds: float) -> None:
-        """Adds work, of which one unit usually takes so long."""
-        self._tallies.setdefault(kind, _Tally(usual_seconds)).left += amount
-        self._last = self._clock()
+    def spare(self, work: Work, amount: float) -> None:
+        self.left[work] = max(self.left[work] - round(amount), 0)
 
-    def revise(self, kind: Hashable, spared: float = 0.0, at_least: float = 0.0) -> None:
-        if tally := self._tallies.get(kind):
-            tally.left = max(tally.left - spared, at_least)
+    @contextmanager
+    def timing(self, work: Work | None, amount: float = 1) -> Iterator[None]:
+        """Counts this work as done, in the block's time less that of any work timed inside it."""
+        began = self._clock() - sum(self.spent.values())
+        yield
+        if work:
+            self.spent[work] += self._clock() - sum(self.spent.values()) - began
+            self._done[work] += amount
+            self.spare(work, amount)
+            self._tell_if_changed()
 
-    def advance(self, kind: Hashable, amount: float = 1.0) -> None:
-        """Counts this work as done, in all the time since the last."""
-        before, self._last = self._last, self._clock()
-        if not (tally := self._tallies.get(kind)):
-            return
-        tally.done += amount
-        tally.seconds += self._last - before
-        self.revise(kind, amount)
-        if self._told_end is None:
-            if sum(each.seconds for each in self._timed()) >= FIRST_SECONDS:
-                self.tell()
-            return
-        promised, left = self._told_end - self._last, self.seconds_left
-        if abs(left - promised) > max(MIN_CHANGE_SECONDS, MIN_CHANGE_SHARE * left):
-            self.tell()
+    def seconds_for(self, work: Work, amount: float) -> float:
+        return amount * self.spent[work] / self._done[work] if self._done[work] else 0.0
 
     @property
     def seconds_left(self) -> float:
-        timed = self._timed()
-        usual = sum(each.done * each.usual_seconds for each in timed)
-        pace = sum(each.seconds for each in timed) / usual if usual else 1.0
-        total = 0.0
-        for kind, each in self._tallies.items():
-            guess = each.usual_seconds * (1.0 if kind in (SETUP, SCORING) else pace)
-            total += each.left * (each.seconds / each.done if each.done else guess)
-        return total
+        return sum(self.seconds_for(work, amount) for work, amount in self.left.items())
 
-    def tell(self, only_first: bool = False) -> None:
-        if self._timed() and not (only_first and self._told_end):
-            self._told_end = self._clock() + self.seconds_left
-            say(f"At this speed, the whole job will take about {about(self.seconds_left)} more.")
+    @property
+    def _has_timed_all(self) -> bool:
+        return all(self._done[work] for work in +self.left if work.unit == STEP)
 
-    def _timed(self) -> list[_Tally]:
-        own = self._tallies.items()
-        return [each for kind, each in own if each.done and kind not in (SETUP, SCORING)]
-
-
-def about(seconds: float) -> str:
-    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 1.5 * length:
-            return f"{round(seconds / length)} {unit}"
-    return f"{max(round(seconds / 10), 1) * 10} seconds"
+    def _tell_if_changed(self) -> None:
+        left = self.seconds_left
+        if min(left, sum(self.spent.values())) < FIRST_SECONDS:
+            return
+        end, timed_all = self._clock() + left, self._has_timed_all
+        # While stages are still to be timed, only a later end is news.
+        moved = abs(end - self._told_end) if timed_all else end - self._told_end
+        is_news = moved > max(MIN_CHANGE_SECONDS, MIN_CHANGE_SHARE * left)
+        if is_news or not self._told_end or timed_all != self._told_all:
+            self._told_end, self._told_all = end, timed_all
+            bound = "about" if timed_all else "at least"
+            say(f"At this speed, the whole job will take {bound} {duration(left)} more.")

@@ -20,10 +20,15 @@ from drm_tf.runs import run as runs
 from drm_tf.runs import weights
 from drm_tf.settings import Settings, Stage
 from drm_tf.training.devices import Devices, choose_devices
-from drm_tf.training.forecast import Forecast
+from drm_tf.training.forecast import Forecast, Work
+from drm_tf.training.keys import stage_keys
 from drm_tf.training.warm_start import WarmStart
 
 CLIPS_PER_PIECE = 4
+# The units of work, beside steps. A look is at a training clip, for statistics of its features.
+TRAINING, STAGE, VALIDATION, CLIP, LOOK = "training", "stage", "validation", "clip", "look"
+# The most that a rehearsal takes.
+REHEARSED_CLIPS, REHEARSED_HELD_OUT, REHEARSED_VERSIONS, REHEARSED_STEPS = 12, 3, 2, 100
 PRESETS_FOR_A_CPU = ("cpu", "modern")
 
 
@@ -89,6 +94,7 @@ class Training:
     Attributes:
         name: For messages.
         explained: Whether its test clips' masks and motion are scored and drawn too.
+        is_rehearsal: Whether it takes only a few clips and steps, to time them.
     """
 
     workspace: Workspace
@@ -100,6 +106,7 @@ class Training:
     preset: str | None = None
     warm: WarmStart | None = None
     explained: bool = True
+    is_rehearsal: bool = False
 
     @property
     def started_from(self) -> str | None:
@@ -129,7 +136,25 @@ class Training:
 
     @cached_property
     def clips(self) -> Fold:
-        return self.workspace.records.description.fold(self.fold)
+        fold = self.workspace.records.description.fold(self.fold)
+        if not self.is_rehearsal:
+            return fold
+        return Fold(
+            tuple(self.sample(fold.train, REHEARSED_CLIPS)),
+            fold.validation[:REHEARSED_HELD_OUT],
+            fold.test[:REHEARSED_HELD_OUT],
+        )
+
+    @cached_property
+    def _model_keys(self) -> dict[str, str]:
+        """Those of its stages in any fold and with any seed."""
+        return stage_keys(self.settings)
+
+    def work(self, unit: str, stage: str | None = None) -> Work:
+        """Of a stage, or else of building the model, scoring it and saving it."""
+        if stage:
+            return Work(f"{stage} stage", unit, self._model_keys[stage])
+        return Work("building and scoring", unit, (*self._model_keys.values(), self.explained))
 
     @staticmethod
     def sample(clips: Sequence[str], most: int) -> Sequence[str]:
@@ -137,6 +162,8 @@ class Training:
 
     def steps(self, stage: Stage) -> int:
         """The stage's budget. For a head, a piece of a recording counts as several clips."""
+        if self.is_rehearsal:
+            return min(stage.max_steps, REHEARSED_STEPS)
         moments = stage.classifies and self.workspace.records.description.step is not None
         return stage.steps(len(self.clips.train) * (CLIPS_PER_PIECE if moments else 1))
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 
@@ -21,11 +22,15 @@ from drm_tf.training import checkpoint
 from drm_tf.training.checkpoint import Checkpoint, Progress
 from drm_tf.training.descent import Descent
 from drm_tf.training.feed import stage_feeds, training_excerpts
-from drm_tf.training.job import Job
+from drm_tf.training.forecast import STEP
+from drm_tf.training.job import CLIP, VALIDATION, Job
 from drm_tf.training.metrics import METRICS
 from drm_tf.training.steps import Evaluator, Trainer
 from drm_tf.training.summaries import Summaries
 from drm_tf.usage import option
+
+# A rehearsal ends a stage once its steps have been timed for this long.
+REHEARSAL_SECONDS = 4
 
 
 class StageLoop:
@@ -39,11 +44,16 @@ class StageLoop:
         training, validation = stage_feeds(job, stage)
         self.trainer = Trainer(job, stage, training)
         self.evaluate = Evaluator(
-            job, validation, self._measure, self.trainer.clips_per_pass, stage.frames
+            job,
+            validation,
+            self._measure,
+            self.trainer.clips_per_pass,
+            stage.frames,
+            job.work(CLIP, name),
         )
         self.state = Checkpoint(path, job.model.named_weights(stage.trains), self.trainer.optimizer)
         self.summaries = Summaries(job, name, stage)
-        self.descent = Descent(self.trainer, self.summaries)
+        self.descent = Descent(self.trainer, self.summaries, job.work(STEP, name))
 
     def run(self) -> Progress:
         """Leaves the model with the weights that validated best, perhaps those it came with."""
@@ -56,20 +66,30 @@ class StageLoop:
         job, history, schedule = self.job, self.state.progress.history, self.job.settings.schedule
         stream = training_excerpts(job, self.name, self.stage, self.trainer.feed, history[-1].step)
         batches = self.trainer.batches(stream)
-        job.workspace.forecast.revise(self.stage, spared=history[-1].step)
+        ends = checkpoint.validation_steps(
+            self.steps, 1 if job.is_rehearsal else self.stage.validations
+        )
         with progress_bar(self.title, self.steps, "step", history[-1].step) as bar:
-            for end in checkpoint.validation_steps(self.steps, self.stage.validations):
+            for start, end in pairwise(ends):
                 if end <= history[-1].step or checkpoint.should_stop(history, schedule):
+                    self._spare(end - start)
                     continue
                 losses = self._train(range(history[-1].step, end), batches, bar)
-                self._validate(
-                    end, {name: fmean(each[name] for each in losses) for name in self.stage.losses}
-                )
+                means: dict[str, float] = {
+                    name: fmean(each[name] for each in losses) for name in self.stage.losses
+                }
+                with job.workspace.forecast.timing(job.work(VALIDATION, self.name)):
+                    self._validate(end, means)
                 bar.set_postfix({self.stage.metric: history[-1].score.value}, refresh=False)
-        job.workspace.forecast.revise(self.stage, spared=self.steps - history[-1].step)
         weights.restore(self.state.variables, self.state.best)
         self.summaries.close()
         return self.state.progress
+
+    def _spare(self, steps: int) -> None:
+        """Takes these steps, and the validation after them, out of the forecast."""
+        job = self.job
+        for unit, amount in {STEP: steps, VALIDATION: 1, CLIP: len(job.clips.validation)}.items():
+            job.workspace.forecast.spare(job.work(unit, self.name), amount)
 
     def _learning_rate(self, step: int) -> float:
         history, schedule = self.state.progress.history, self.job.settings.schedule
@@ -86,6 +106,11 @@ class StageLoop:
                     raise self._diverged(f"the {name} loss", step)
             losses.append(terms)
             bar.update()
+            if (
+                job.is_rehearsal
+                and job.workspace.forecast.spent[self.descent.work] > REHEARSAL_SECONDS
+            ):
+                break
         return losses
 
     def _measure(self, batch: Batch) -> Tensors:

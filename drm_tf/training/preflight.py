@@ -65,6 +65,11 @@ def refuse_other_run(space: Workspace, wanted: runs.RunDescription) -> None:
     differences += [
         f"{name} was {old}, is {new}" for name, (old, new) in facts.items() if old != new
     ]
+    differences += [
+        f"the code of your own {module} has changed"
+        for module, code in wanted.own_code.items()
+        if found.own_code.get(module, code) != code
+    ]
     if differences:
         earlier = earlier_folder(space.records.folder, found.data.fingerprint)
         records = (

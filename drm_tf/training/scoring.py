@@ -20,7 +20,7 @@ from drm_tf.runs.results import ClipResult, FoldResult, StageResult
 from drm_tf.settings import InputSettings
 from drm_tf.training import metrics
 from drm_tf.training.feed import classifying_feed, evaluated_versions, maps_feed
-from drm_tf.training.job import Job
+from drm_tf.training.job import CLIP, LOOK, Job
 from drm_tf.training.steps import Evaluator
 
 
@@ -46,7 +46,7 @@ def score_fold(job: Job, stages: tuple[StageResult, ...]) -> FoldResult:
         found = analyze(model, batch, explain=explain)
         return _measure_everything(found) if explain else metrics.measure_classes(found)
 
-    measured = Evaluator(job, feed, measure)()
+    measured = Evaluator(job, feed, measure, work=job.work(CLIP))()
     predictions = tuple(
         ClipResult(clip, records.clips[clip].label, tuple(probabilities.mean(axis=0).tolist()))
         for clip, probabilities in zip(job.clips.test, measured["probabilities"], strict=True)
@@ -85,7 +85,7 @@ def fit_familiarity(job: Job) -> Familiarity:
     def looks(batch: Batch) -> Tensors:
         return {first: job.model.head_inputs([*map(job.model.encode, batch["views"])])[first]}
 
-    found = Evaluator(job, classifying_feed(job, clips), looks)()[first][:, 0]
+    found = Evaluator(job, classifying_feed(job, clips), looks, work=job.work(LOOK))()[first][:, 0]
     return Familiarity.fit(found, [job.workspace.records.clips[clip].group for clip in clips])
 
 

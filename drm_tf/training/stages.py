@@ -1,21 +1,17 @@
 """A fold's stages in turn. A finished stage is stored under a key, and never trained twice."""
 
-from dataclasses import replace
-
 import numpy as np
 from keras import ops
 
-from drm_tf import files
 from drm_tf.data.pipeline import Batch
 from drm_tf.errors import UserError
 from drm_tf.models.encoders import Tensors
-from drm_tf.models.model import MODULES
 from drm_tf.progress import say
 from drm_tf.runs.results import StageResult
-from drm_tf.settings import Settings, in_effect
 from drm_tf.training import stored_stages
 from drm_tf.training.feed import classifying_feed
-from drm_tf.training.job import Job
+from drm_tf.training.job import LOOK, STAGE, Job
+from drm_tf.training.keys import stage_keys
 from drm_tf.training.loop import StageLoop
 from drm_tf.training.metrics import METRICS
 from drm_tf.training.steps import Evaluator
@@ -23,36 +19,6 @@ from drm_tf.usage import command
 
 CALIBRATION_CLIPS = 256
 CHECKPOINT_FILE = "checkpoint.safetensors"
-
-
-def stage_keys(settings: Settings, *origin: object) -> dict[str, str]:
-    """For each stage, a hash of its origin, the stages before, and only the settings it reads.
-
-    Args:
-        origin: What identifies the records, the fold, the seed and the initial weights.
-    """
-    training = settings.training
-    key = files.fingerprint(
-        origin,
-        settings.input,
-        settings.augmentation,
-        settings.schedule,
-        training.cached_clips,
-        training.precision,
-    )
-    keys = {}
-    for name, stage in settings.stages.items():
-        reached = max(map(MODULES.index, stage.trains))
-        modules = MODULES if stage.metric == "accuracy" else MODULES[: reached + 1]
-        read = [in_effect(getattr(settings, section)) for section in modules]
-        read += [
-            in_effect(getattr(settings, term)) | {"weight": weight}
-            for term, weight in settings.loss_weights(stage).items()
-        ]
-        if training.pooled_versions and stage.trains_head_alone:
-            read.append({"pooled_versions": training.pooled_versions})
-        key = keys[name] = files.fingerprint(key, name, replace(stage, clips_per_pass=1), read)
-    return keys
 
 
 def train_stages(job: Job) -> tuple[StageResult, ...]:
@@ -69,15 +35,16 @@ def train_stages(job: Job) -> tuple[StageResult, ...]:
 def _train_stage(job: Job, name: str, key: str) -> StageResult:
     stages = job.settings.stages
     stage, checkpoint = stages[name], stored_stages.folder_of(job, name, key) / CHECKPOINT_FILE
-    if name == next(each for each in stages if "head" in stages[each].trains):
-        calibrate_head(job)
-    progress = StageLoop(job, name, stage, checkpoint).run()
-    result = StageResult(name, key, stage.metric, tuple(progress.history), progress.seconds)
-    if job.workspace.devices.is_chief:
-        stored_stages.store(job, result)
-        checkpoint.unlink(missing_ok=True)
-    say(verdict(job.name, result))
-    job.workspace.forecast.tell(only_first=True)
+    with job.workspace.forecast.timing(job.work(STAGE, name)):
+        if name == next(each for each in stages if "head" in stages[each].trains):
+            calibrate_head(job)
+        progress = StageLoop(job, name, stage, checkpoint).run()
+        result = StageResult(name, key, stage.metric, tuple(progress.history), progress.seconds)
+        if job.workspace.devices.is_chief:
+            stored_stages.store(job, result)
+            checkpoint.unlink(missing_ok=True)
+    if not job.is_rehearsal:
+        say(verdict(job.name, result))
     return result
 
 
@@ -93,7 +60,7 @@ def calibrate_head(job: Job) -> None:
 
     clips = job.sample(job.clips.train, CALIBRATION_CLIPS)
     feed = classifying_feed(job, clips)
-    for name, values in Evaluator(job, feed, moments)().items():
+    for name, values in Evaluator(job, feed, moments, work=job.work(LOOK))().items():
         means, variances = np.moveaxis(values.reshape(-1, 2, values.shape[-1]), 1, 0)
         job.model.head.standardizers[name].calibrate(
             means.mean(0), variances.mean(0) + means.var(0)

@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from itertools import islice
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import keras
@@ -17,6 +18,7 @@ from drm_tf.models.encoders import Tensors
 from drm_tf.models.objective import TERMS, analyze, total_loss
 from drm_tf.settings import Stage
 from drm_tf.training.devices import Devices
+from drm_tf.training.forecast import Work
 from drm_tf.training.job import Job
 
 Gradients = list[tf.Tensor]
@@ -161,6 +163,7 @@ class Evaluator:
 
     Args:
         measure: From a batch to named `[batch, ...]` tensors.
+        work: What the forecast counts its clips as.
     """
 
     def __init__(
@@ -170,6 +173,7 @@ class Evaluator:
         measure: Callable[[Batch], Tensors],
         clips_per_pass: int | None = None,
         frames: int = FRAMES,
+        work: Work | None = None,
     ) -> None:
         devices, starts = job.workspace.devices, feed.starts(frames)[1]
         self.count = len(feed.versions) * len(starts)
@@ -181,6 +185,9 @@ class Evaluator:
         stream = excerpts.padded(excerpts.in_order(feed.versions, starts), self.count, slots)
         self.batches = _deal(feed, stream, size, frames, devices)
         on_replica = _compile(measure, job)
+        clips_per_round = len({each.clip for each in feed.versions}) / self.rounds
+        self._timing = partial(job.workspace.forecast.timing, work, clips_per_round)
+        self._is_traced = False
 
         @tf.function(autograph=False)
         def gather(batch: Batch) -> Tensors:
@@ -192,7 +199,12 @@ class Evaluator:
 
     def __call__(self) -> dict[str, np.ndarray]:
         """Each measured array, `[clips, excerpts of a clip, ...]`. Each moment counts as a clip."""
-        parts = [self._gather(batch) for batch in islice(self.batches, self.rounds)]
+        parts, batches = [], iter(self.batches)
+        for _ in range(self.rounds):
+            with self._timing() if self._is_traced else nullcontext():
+                measured = self._gather(next(batches))
+                parts.append({name: values.numpy() for name, values in measured.items()})
+            self._is_traced = True
         joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         return {
             name: array[: self.count].reshape(self.clips, -1, *array.shape[1:])

@@ -1,7 +1,5 @@
 """Finished stages: in the run's own folder, and in the cache, from which other runs take them."""
 
-import inspect
-import pkgutil
 import zipfile
 from functools import cache
 from pathlib import Path
@@ -66,15 +64,11 @@ def _take_from_cache(job: Job, name: str, key: str) -> bool:
 
 
 def _in_cache(training: Training, name: str, key: str) -> Path | None:
-    """A key knows settings and not code, which may change between one run and the next."""
-    settings, space = training.settings, training.workspace
+    """A key doesn't know drm-tf's code, which may change between one run and the next."""
+    space = training.workspace
     if space.devices.workers > 1:  # They might not all find the same.
         return None
-    named = (settings.backbone.architecture, settings.head.kind)
-    code = (
-        code_digest(Path(__file__).parents[1]),
-        [_own_code_digest(each) for each in named if {":", "."} & set(each)],
-    )
+    code = code_digest(Path(__file__).parents[1])
     return space.cache / "stages" / f"{name}-{files.fingerprint(key, code)}.zip"
 
 
@@ -83,10 +77,3 @@ def code_digest(package: Path) -> str:
     paths = sorted(package.rglob("*.py"))
     shaping = [path for path in paths if path.relative_to(package).parts[0] not in AFTER_TRAINING]
     return files.fingerprint(list(map(files.sha256, shaping)))
-
-
-def _own_code_digest(name: str) -> str:
-    try:
-        return files.sha256(Path(inspect.getfile(pkgutil.resolve_name(name))))
-    except (ImportError, AttributeError, TypeError, ValueError):
-        return ""  # Building the model will say what is wrong with the name.

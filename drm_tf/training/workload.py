@@ -1,111 +1,94 @@
 """What a job holds, counted before it starts: its trainings, their stages, and their work."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 
-from drm_tf.data.sampling import FRAMES
-from drm_tf.settings import Settings, Stage
-from drm_tf.training import stored_stages
-from drm_tf.training.feed import cache_kind, version_count
-from drm_tf.training.forecast import SCORING, SETUP, Forecast
+from drm_tf.evaluation.familiarity import MAX_EXAMPLES
+from drm_tf.training import checkpoint, stored_stages
+from drm_tf.training.feed import cache_work, version_count
+from drm_tf.training.forecast import STEP, Work
 from drm_tf.training.initial import initial_backbone
-from drm_tf.training.job import Training
-from drm_tf.training.stages import stage_keys
+from drm_tf.training.job import CLIP, LOOK, STAGE, TRAINING, VALIDATION, Training
+from drm_tf.training.keys import stage_keys
+from drm_tf.training.stages import CALIBRATION_CLIPS
 from drm_tf.wording import counted
 
-# Seconds on two cores, for a clip of 128x256. They give only the proportions between kinds of
-# work, and only until each has been timed.
-BACKBONE_SECONDS = {"resnet50": 0.35, "resnet18": 0.13, "xclip": 0.13, "tiny": 0.02}
-ATTENTION_SECONDS, DECODER_SECONDS, MOTION_SECONDS = 0.01, 0.13, 0.2
-FEATURE_SECONDS, HEAD_SECONDS, STEP_SECONDS = 0.04, 0.003, 0.01
-SETUP_SECONDS, SCORING_SECONDS = 5.0, 12.0
-USUAL_PIXELS, USUAL_UNITS = 128 * 256, 256
 
+@dataclass
+class Workload:
+    """The amount of each kind of work in some trainings. What they share is counted once."""
 
-def describe_job(trainings: Sequence[Training], forecast: Forecast, made_of: str) -> str:
-    """Tells the forecast of all that is left to do, and says how much that is.
+    trainings: Sequence[Training]
+    amounts: Counter[Work] = field(default_factory=Counter)
+    _planned: set[Hashable] = field(default_factory=set)
 
-    Args:
-        made_of: What the trainings are, such as "5 folds".
-    """
-    left = [each for each in trainings if not each.is_finished]
-    planned: set[Hashable] = set()
-    stages = 0
-    for training in left:
-        forecast.expect(SCORING, 1, SCORING_SECONDS)
-        stages += _expect_stages(training, forecast, planned)
-    held = f"This job holds {counted(len(trainings), 'training')}: {made_of}."
-    finished = f" Finished already: {len(trainings) - len(left)}." * (len(left) < len(trainings))
-    shared = sum(len(each.settings.stages) for each in left) - stages
-    work = f" Stages to train: {stages}" + (f", and to reuse: {shared}." if shared else ".")
-    return held + finished + (work if left else "")
+    def __post_init__(self) -> None:
+        self.unfinished = [each for each in self.trainings if not each.is_finished]
+        for training in self.unfinished:
+            self._add_training(training)
 
+    def describe(self, made_of: str) -> str:
+        """`made_of` says what the trainings are, such as "5 folds"."""
+        finished = len(self.trainings) - len(self.unfinished)
+        stages = sum(amount for work, amount in self.amounts.items() if work.unit == STAGE)
+        shared = sum(len(each.settings.stages) for each in self.unfinished) - stages
+        text = f"This job holds {counted(len(self.trainings), 'training')}: {made_of}."
+        if finished:
+            text += f" Finished already: {finished}."
+        if self.unfinished:
+            text += f" Stages to train: {stages}" + (
+                f", and to reuse: {shared}." if shared else "."
+            )
+        return text
 
-def _expect_stages(training: Training, forecast: Forecast, planned: set[Hashable]) -> int:
-    settings, count = training.settings, 0
-    keys = stage_keys(settings, *training.origin(initial_backbone(training).digest))
-    # Features are cached once for each extractor. One that is finished probably has its own.
-    extractor: Hashable = (training.fold, settings.input, settings.backbone)
-    for name, stage in settings.stages.items():
-        is_stored = stored_stages.exists(training, name, keys[name])
-        if not is_stored and keys[name] not in planned:
-            planned.add(keys[name])
-            count += 1
-            steps = training.steps(stage)
-            forecast.expect(SETUP, 1, SETUP_SECONDS)
-            forecast.expect(stage, steps, _step_seconds(training, stage))
-            _expect_caches(training, stage, extractor, forecast, planned)
-        if not stage.trains_head_alone:
-            extractor = None if is_stored else keys[name]
-    return count
+    def _add_training(self, training: Training) -> None:
+        settings, clips = training.settings, training.clips
+        keys = stage_keys(settings, *training.origin(initial_backbone(training).digest))
+        # Features are cached once for each extractor. One that is finished probably has its own.
+        extractor: Hashable = (settings.input, settings.backbone)
+        for name, stage in settings.stages.items():
+            is_stored = stored_stages.exists(training, name, keys[name])
+            if not is_stored and keys[name] not in self._planned:
+                self._planned.add(keys[name])
+                self._add_stage(training, name, extractor)
+            if not stage.trains_head_alone:
+                extractor = None if is_stored else keys[name]
+        known = training.sample(clips.train + clips.validation, MAX_EXAMPLES)
+        self.amounts[training.work(TRAINING)] += 1
+        self.amounts[training.work(CLIP)] += len(clips.test)
+        self.amounts[training.work(LOOK)] += len(known) + min(len(clips.train), CALIBRATION_CLIPS)
+        if settings.training.cached_clips or settings.training.pooled_versions:
+            self._add_to_caches(training, clips.test, None if training.explained else extractor)
+            self._add_to_caches(training, known, extractor)
 
+    def _add_stage(self, training: Training, name: str, extractor: Hashable) -> None:
+        stage, clips = training.settings.stages[name], training.clips
+        steps = training.steps(stage)
+        # The first step and the first validation are mostly tracing, and count as the stage's own.
+        validations = len(checkpoint.validation_steps(steps, stage.validations)) - 1
+        self.amounts[training.work(STAGE, name)] += 1
+        self.amounts[training.work(STEP, name)] += steps - 1
+        self.amounts[training.work(VALIDATION, name)] += validations
+        self.amounts[training.work(CLIP, name)] += (validations + 1) * len(clips.validation)
+        if versions := version_count(training, stage):
+            extractor = extractor if stage.trains_head_alone else None
+            self._add_to_caches(training, clips.train, extractor, versions)
+            self._add_to_caches(training, clips.validation, extractor)
 
-def _expect_caches(
-    training: Training,
-    stage: Stage,
-    extractor: Hashable,
-    forecast: Forecast,
-    planned: set[Hashable],
-) -> None:
-    settings, clips = training.settings, training.clips
-    if not (versions := version_count(training, stage)):
-        return
-    cached = settings.training.cached_clips
-    features = FEATURE_SECONDS * _pixels(settings)
-    features += 0 if cached else _backbone_seconds(settings)
-    caches: list[tuple[str, Hashable, float]] = []
-    caches += [("maps", None, _backbone_seconds(settings))] if cached else []
-    caches += [("features", extractor, features)] if stage.trains_head_alone else []
-    for name, owner, seconds in caches:
-        kind = cache_kind(name, settings)
-        wanted = {
-            (kind, owner, view, clip, number)
-            for view in range(settings.head.views)
-            for side, count in ((clips.train, versions), (clips.validation + clips.test, 1))
-            for clip in side
-            for number in range(count)
-        }
-        is_there = name == "features" and extractor is None
-        forecast.expect(kind, 0 if is_there else len(wanted - planned), seconds)
-        planned |= wanted
-
-
-def _step_seconds(training: Training, stage: Stage) -> float:
-    settings = training.settings
-    clip = HEAD_SECONDS * (settings.head.units / USUAL_UNITS) ** 2 * stage.classifies
-    if not (stage.trains_head_alone and version_count(training, stage)):
-        attention = ATTENTION_SECONDS + DECODER_SECONDS * stage.segments
-        trained = attention * ("attention" in stage.trains)
-        trained += MOTION_SECONDS * ("motion" in stage.trains)
-        clip += _pixels(settings) * (trained or FEATURE_SECONDS)
-        passes = 3 if "backbone" in stage.trains else not settings.training.cached_clips
-        clip += passes * _backbone_seconds(settings)
-    return STEP_SECONDS + stage.batch_size * clip * stage.frames / FRAMES
-
-
-def _backbone_seconds(settings: Settings) -> float:
-    usual = BACKBONE_SECONDS.get(settings.backbone.architecture, BACKBONE_SECONDS["resnet50"])
-    return usual * _pixels(settings)
-
-
-def _pixels(settings: Settings) -> float:
-    return settings.input.height * settings.input.width / USUAL_PIXELS
+    def _add_to_caches(
+        self, training: Training, clips: Sequence[str], extractor: Hashable, versions: int = 0
+    ) -> None:
+        """Their maps, and an extractor's features. With no `versions`, those that are evaluated."""
+        settings, sampling = training.settings, training.workspace.records.description.sampling
+        owners = {"maps": settings.training.cached_clips and "all", "features": extractor}
+        for name in filter(owners.get, owners):
+            work = cache_work(name, settings)
+            wanted = {
+                (work, owners[name], view, clip, number)
+                for view in range(settings.head.views)
+                for clip in clips
+                for number in range(versions or len(sampling.evaluated))
+            }
+            self.amounts[work] += len(wanted - self._planned)
+            self._planned |= wanted

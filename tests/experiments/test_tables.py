@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from drm_tf.cli.main import main
 from drm_tf.config import GIN_FOLDER
 from drm_tf.errors import UserError
 from drm_tf.experiments import formats, runner, tables
 from drm_tf.experiments.comparison import compare
-from drm_tf.experiments.rows import TablesPlan, choose_rows
+from drm_tf.experiments.rows import TablesPlan, choose_rows, split_own
 from drm_tf.features.store import Store
 from drm_tf.runs.run import DataSummary, Run
 from drm_tf.training import folds
@@ -19,6 +20,10 @@ from tests.tiny import TINY_GIN, TINY_MODERN
 
 PLAN = TablesPlan(None, [TINY_GIN], [], finetune=False)
 AWKWARD = ("=SUM(A1)", "007", "[a]|b_c & 5% <é>")
+
+
+def job(space, rows, plan=PLAN):
+    return runner.TablesJob.of(space, plan, rows, ["1"], [0], Store(space.cache))
 
 
 def read_csv(path):
@@ -46,7 +51,7 @@ def test_no_binding_turns_one_row_into_another():
 def test_rows_share_stages_and_finished_rows_are_skipped(space, tiny_run, monkeypatch):
     shutil.copytree(tiny_run.folder, space.run)
     rows = ["full", "trn", "two_stream", "two_view", "no_segmentation"]
-    text = runner.make_tables(space, PLAN, rows, ["1"], [0], Store(space.cache))
+    text = job(space, rows).run()
     stages = [path.name.split("-")[0] for path in (space.run / "stages").iterdir()]
     assert [stages.count(name) for name in ("attention", "motion", "interaction")] == [1, 1, 6]
     assert "stops before end-to-end fine-tuning" in text
@@ -54,6 +59,8 @@ def test_rows_share_stages_and_finished_rows_are_skipped(space, tiny_run, monkey
     folder = space.run / "tables/before-finetuning"
     table = {row["Row"]: row for row in read_csv(folder / "table1.csv")}
     assert (table["LRCN"]["Ours"], table["LRCN"]["Paper, PEV"]) == ("not run", "45.3")
+    backbones = [table[row]["Our backbone"] for row in ("TRN", "Two-stream", "RMF")]
+    assert backbones == ["frozen", "RGB frozen, flow trained", ""]
     assert table["RMF"]["Ours"] == "quoted"
     kept = read_csv(folder / "predictions.csv")
     for row, title in [("trn", "TRN"), ("two_stream", "Two-stream"), ("full", "Full model")]:
@@ -71,7 +78,7 @@ def test_rows_share_stages_and_finished_rows_are_skipped(space, tiny_run, monkey
     shutil.copy(trn / "seed-0/folds/1/result.json", earlier / "fold1-seed0.json")
     shutil.rmtree(trn)
     monkeypatch.setattr(folds, "train_stages", lambda job: pytest.fail("trained again"))
-    assert runner.make_tables(space, PLAN, rows, ["1"], [0], Store(space.cache)) == text
+    assert job(space, rows).run() == text
 
 
 def test_two_stream_averages_its_streams_where_both_were_run():
@@ -103,8 +110,35 @@ def test_names_stay_text_in_every_format(records, tmp_path):
 
 def test_the_modern_row_is_fitted_and_counted(space):
     plan = TablesPlan("modern", [], TINY_MODERN, finetune=True)
-    text = runner.make_tables(space, plan, None, ["1"], [0], Store(space.cache))
+    text = job(space, [], plan).run()
     [folder] = space.run.glob("tables/runs/modern-*/seed-0")
     accuracy = Run(folder).result("1").accuracy
-    assert accuracy > 0.5 and f"not in the paper) |  | {100 * accuracy:.1f} |" in text
+    assert accuracy > 0.5 and f"not in the paper) | frozen |  | {100 * accuracy:.1f} |" in text
     assert re.search(r"\| modern \|  \| 0\.\d*[1-9]", text)
+
+
+def test_a_users_gin_file_is_a_row_on_the_full_models_stages(space, tiny_run, tmp_path):
+    shutil.copytree(tiny_run.folder, space.run)
+    (path := tmp_path / "wide.gin").write_text("head.units = 12")
+    asked, own = split_own(["full", str(path)])
+    job(space, asked, replace(PLAN, own=own)).run()
+    stages = [path.name.split("-")[0] for path in (space.run / "stages").iterdir()]
+    assert [stages.count(name) for name in ("attention", "motion", "interaction")] == [1, 1, 2]
+    full, wide = read_csv(space.run / "tables/before-finetuning/own.csv")
+    assert (full["Row"], wide["Row"], wide["Runs"]) == ("Full model", "wide", "1")
+    assert float(wide["Against full"]) == pytest.approx(
+        float(wide["Ours"]) - float(full["Ours"]), abs=0.11
+    )
+    with pytest.raises(UserError, match="already a row called 'ego'"):
+        split_own([str(path.rename(tmp_path / "ego.gin"))])
+    with pytest.raises(UserError, match="no file"):
+        split_own([str(path)])
+
+
+def test_table_5_needs_no_records(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(runner, "choose_rows", lambda: ["concat", "full"])
+    main(["tables", "--dataset", "pev", "--rows", "table5", "--gin_file", str(TINY_GIN)])
+    rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines()[-2:]]
+    assert [row[:2] for row in rows] == [["| concat", "84.971"], ["| full", "84.984"]]
+    assert not list(tmp_path.iterdir())

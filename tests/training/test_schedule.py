@@ -3,7 +3,8 @@ import pytest
 from drm_tf.runs.results import Score, StageResult, Validation
 from drm_tf.settings import ScheduleSettings
 from drm_tf.training import checkpoint
-from drm_tf.training.stages import stage_keys, verdict
+from drm_tf.training.keys import stage_keys
+from drm_tf.training.stages import verdict
 from tests.tiny import tiny_settings
 
 PLATEAU = ScheduleSettings(

@@ -1,6 +1,7 @@
 """Runs that share a cache, and what a job says of its cost."""
 
 import shutil
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +10,12 @@ import pytest
 from drm_tf.runs import weights
 from drm_tf.runs.run import Run
 from drm_tf.training import stored_stages
-from drm_tf.training.forecast import SETUP, Forecast
+from drm_tf.training.forecast import STEP, Forecast, Work
 from drm_tf.training.job import Training
+from drm_tf.training.keys import stage_keys
 from drm_tf.training.preflight import fit_to
-from drm_tf.training.stages import stage_keys
 from drm_tf.training.train import train
-from drm_tf.training.workload import describe_job
+from drm_tf.training.workload import Workload
 from tests.tiny import tiny_job, tiny_recipe, tiny_settings
 
 
@@ -30,7 +31,6 @@ def test_another_alpha_retrains_only_the_fine_tuning(sharing, tiny_run, capsys):
     before, said = tiny_run.result("1").stages, capsys.readouterr().err
     assert result.stages[:3] == before[:3] and result.stages[3].key != before[3].key
     assert "holds 1 training: fold 1. Stages to train: 1, and to reuse: 3." in said
-    assert "will take about" in said
     assert list(sharing.run.glob("tensorboard/fold-1/motion/events.*"))
 
 
@@ -76,37 +76,29 @@ def test_a_run_stored_before_keeps_weighing_its_lone_losses():
 def test_a_job_counts_each_shared_stage_once(space):
     heads = [fit_to(space, tiny_settings(variant=name)) for name in ("full", "concat", "ego")]
     trainings = [Training(space, each, fold, 0, "") for fold in "12" for each in heads]
-    forecast = Forecast()
-    assert describe_job(trainings, forecast, "some") == (
+    workload = Workload(trainings)
+    assert workload.describe("some") == (
         "This job holds 6 trainings: some. Stages to train: 16, and to reuse: 8."
     )
-    before = forecast.seconds_left
-    forecast.revise(SETUP, spared=99)
-    assert before - forecast.seconds_left == pytest.approx(16 * 5)
+    steps = Counter()
+    for work, amount in workload.amounts.items():
+        steps[work.part] += amount * (work.unit == STEP)
+    assert (steps["motion stage"], steps["interaction stage"]) == (2 * 5, 6 * 5)
 
 
-def test_only_a_stage_that_segments_is_expected_to_run_the_masks_decoder(space):
-    def expected(losses):
-        binding = f"interaction_stage.losses = {losses}"
-        settings = fit_to(space, tiny_settings(binding, variant="no_segmentation"))
-        describe_job([Training(space, settings, "1", 0, "")], forecast := Forecast(), "")
-        return forecast.seconds_left
-
-    assert expected(("classification",)) < expected(("classification", "segmentation"))
-
-
-def test_the_forecast_follows_the_machines_pace_and_then_each_kinds_own(capsys):
-    now = [0.0]
+def test_the_forecast_gives_a_lower_bound_until_every_stage_is_timed(capsys):
+    now, first, second = [0.0], Work("a", STEP, ""), Work("b", STEP, "")
     forecast = Forecast(lambda: now[0])
-    forecast.expect("first", 1000, usual_seconds=1)
-    forecast.expect("second", 1000, usual_seconds=10)
-    now[0] += 20
-    forecast.advance("first", 10)
-    assert forecast.seconds_left == 990 * 2 + 1000 * 20
-    now[0] += 20
-    forecast.advance("first", 10)
-    now[0] += 1
-    forecast.advance("second", 1)
-    assert forecast.seconds_left == 980 * 2 + 999
+    forecast.left.update({first: 1000, second: 1000})
+    with forecast.timing(second, 2):
+        now[0] += 1
+        with forecast.timing(first, 10):
+            now[0] += 20
+        assert forecast.seconds_left == 990 * 2
+        now[0] += 1
+    assert forecast.seconds_left == 990 * 2 + 998 * 1
     told = capsys.readouterr().err.splitlines()
-    assert [line.split("about ")[1] for line in told] == ["6 hours more.", "49 minutes more."]
+    assert [line.split("take ")[1] for line in told] == [
+        "at least 33 minutes more.",
+        "about 50 minutes more.",
+    ]

@@ -72,7 +72,7 @@ def test_the_docs_own_backbone_and_head_train_and_load(space, tmp_path, monkeypa
         "\n".join(re.findall(r"```python\n(.*?)```", page, re.S)[:2])
     )
     monkeypatch.syspath_prepend(tmp_path)
-    [bindings] = re.findall(r"```gin\n(.*?)```", page, re.S)
+    bindings = "".join(re.findall(r"```gin\n(.*?)```", page, re.S))
     stages = "training.stages = ('attention', 'interaction')"
     [result] = train(space, tiny_recipe(bindings, stages), "1")
     model, job = drm_tf.load_model(space.run), tiny_job(space)
@@ -220,6 +220,19 @@ def test_a_card_that_tensorflow_cannot_see_stops_training(tmp_path, monkeypatch)
     with pytest.raises(UserError, match=r"(?is)TensorFlow says:.*cuda.*--device cpu"):
         devices.choose_devices()
     assert str(devices.choose_devices(cpu_accepted=True)) == "one CPU"
+
+
+@pytest.mark.parametrize(("seen", "megabytes"), [("A100", 40960), ("A100 MIG 1g.5gb", 4096)])
+def test_passes_are_sized_from_the_cards_that_tensorflow_sees(
+    seen, megabytes, tmp_path, monkeypatch
+):
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'T400, 2048'\necho 'A100, 40960'\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    config = devices.tf.config
+    monkeypatch.setattr(config, "get_visible_devices", lambda kind: [seen])
+    monkeypatch.setattr(config.experimental, "get_device_details", lambda gpu: {"device_name": gpu})
+    assert devices.choose_devices().pass_bytes == int(devices.CARD_SHARE * megabytes * 2**20)
 
 
 def test_insisting_on_a_gpu_fails_without_one(tmp_path, monkeypatch):
