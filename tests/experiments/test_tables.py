@@ -139,6 +139,6 @@ def test_table_5_needs_no_records(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(runner, "choose_rows", lambda: ["concat", "full"])
     main(["tables", "--dataset", "pev", "--rows", "table5", "--gin_file", str(TINY_GIN)])
-    rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines()[-2:]]
+    rows = [line.split(" | ") for line in capsys.readouterr().out.strip().splitlines()[-2:]]
     assert [row[:2] for row in rows] == [["| concat", "84.971"], ["| full", "84.984"]]
     assert not list(tmp_path.iterdir())
