@@ -110,7 +110,8 @@ def generated_people(random):
 
 def real_people(folder, clips):
     """The middle frame of each clip in which the reference mask finds somebody."""
-    from drm_tf.data.records import Records, parse
+    from drm_tf.data.records import Records
+    from drm_tf.data.tfrecord import parse
 
     records, names = Records(folder), ("frames", "reference_masks")
     for clip in clips(records.description):
