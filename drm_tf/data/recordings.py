@@ -16,7 +16,7 @@ class LabelledSpan:
     """An interaction from `start` up to `end`, in seconds of its video.
 
     Attributes:
-        confidence: Its class's mean probability meanwhile, or 1 for a person's label.
+        confidence: A model's trust in it, or 1 for a person's label.
     """
 
     start: float

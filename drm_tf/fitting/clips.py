@@ -42,7 +42,7 @@ def fit_clips(data: Dataset, settings: Settings, fold: str) -> FittedFold:
     fit = fit_head(examples, settings.head.inputs, labels_moments=False)
     result = untested_result(fold, len(clips), examples, fit)
     if tests := [entries[id_] for id_ in sides.test]:
-        found = _windows(data, tests).probabilities(fit.head)
+        found = _windows(data, tests).label(fit.head)[0]
         means = found.reshape(len(tests), each, -1).mean(axis=1).tolist()
         predictions = (
             ClipResult(c.id, c.label, tuple(p)) for c, p in zip(tests, means, strict=True)

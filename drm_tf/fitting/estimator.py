@@ -41,19 +41,29 @@ class Fit:
 
 
 def fit_head(examples: Examples, inputs: Sequence[str], labels_moments: bool) -> Fit:
-    """Fits the ridge, and then the scale that calibrates its held-out scores."""
-    present, labels = np.unique(examples.labels, return_inverse=True)
-    trial = _Trial(labels, examples.weights, examples.parts)
+    """Takes the head's statistics from a sample, and weighs its blocks, before the ridge."""
+    labels = np.unique(examples.labels, return_inverse=True)[1]
     sample = sample_by_class(labels, SAMPLE_SIZE)
     head = FittedHead(tuple(inputs), labels_moments, {})
     head, blocks = _with_statistics(head, examples.windows[sample])
     if labels_moments:
-        weights = dict.fromkeys(blocks, MOMENT_BLOCK_WEIGHT)
-    else:
-        weights = _weigh(blocks, trial.of(sample))
-    stretch = np.concatenate([np.full(blocks[name].shape[1], weights[name]) for name in blocks])
+        return fit_ridge(examples, head, dict.fromkeys(blocks, MOMENT_BLOCK_WEIGHT))
+    trial = _Trial(labels, examples.weights, examples.parts)
+    return fit_ridge(examples, head, _weigh(blocks, trial.of(sample)))
+
+
+def fit_ridge(examples: Examples, head: FittedHead, weights: dict[str, float]) -> Fit:
+    """Fits the ridge on a head's weighted blocks, and the scale that calibrates its scores."""
+    present, labels = np.unique(examples.labels, return_inverse=True)
+    trial = _Trial(labels, examples.weights, examples.parts)
+    stretch = np.repeat(
+        [*weights.values()], [len(head.weights[f"centre/{name}"]) for name in weights]
+    )
     basis, rows = _in_a_basis(head, examples.windows, labels, np.sqrt(stretch, dtype="float32"))
-    solutions = solve_by_part(rows, trial.targets, trial.weights, trial.parts, PARTS)
+    edges = np.zeros((len(labels), 0)) if examples.edges is None else examples.edges[:, None]
+    targets = np.c_[trial.targets, edges - edges.mean(axis=0)]
+    both = solve_by_part(rows, targets, trial.weights, trial.parts, PARTS)
+    solutions, edge_solutions = np.split(both, [len(present)], axis=2)
     scores = np.zeros(trial.targets.shape)
     for part, solution in enumerate(solutions[:-1].astype("float32")):
         scores[trial.parts == part] = rows[trial.parts == part] @ solution[:-1] + solution[-1]
@@ -70,12 +80,13 @@ def fit_head(examples: Examples, inputs: Sequence[str], labels_moments: bool) ->
         filled[..., present] = values
         return filled
 
-    def head_with(solution: np.ndarray) -> FittedHead:
-        kernel = for_all_classes(basis.T @ (scale * solution[:-1]).astype("float32"), 0)
-        bias = for_all_classes(scale * solution[-1] + shift, ABSENT_LOGIT)
-        return replace(head, weights={**head.weights, "kernel": kernel, "bias": bias})
+    def head_with(solution: np.ndarray, for_edges: np.ndarray) -> FittedHead:
+        classes = for_all_classes(scale * solution[:-1], 0)
+        kernel = basis.T @ np.c_[classes, for_edges[:-1]].astype("float32")
+        bias = np.r_[for_all_classes(scale * solution[-1] + shift, ABSENT_LOGIT), for_edges[-1]]
+        return replace(head, weights={**head.weights, "kernel": kernel, "bias": bias.astype("f")})
 
-    *without, whole = map(head_with, solutions)
+    *without, whole = map(head_with, solutions, edge_solutions)
     return Fit(
         whole, weights, tuple(without), for_all_classes(scale * scores + shift, ABSENT_LOGIT)
     )

@@ -50,8 +50,16 @@ class Windows:
                 parts.append(head.steps(self.sources[own[0, 0]].at(needed, head.inputs))[rows])
             yield np.concatenate(parts)
 
-    def probabilities(self, head: FittedHead) -> np.ndarray:
-        return np.concatenate(list(map(head.probabilities, self.chunks(head))))
+    def label(self, head: FittedHead) -> tuple[np.ndarray, np.ndarray]:
+        """Probabilities `[windows, classes]`, and the evidence of an edge `[windows]`."""
+        probabilities, edges = zip(*map(head.label, self.chunks(head)), strict=True)
+        return np.concatenate(probabilities), np.concatenate(edges)
+
+    def seeing(self, ahead: int) -> "Windows":
+        """As a stream has them, which has come only so many steps past each middle."""
+        _, middles, firsts, lasts = self.places.T
+        lasts = np.clip(middles + ahead, firsts, lasts)
+        return Windows(self.sources, np.c_[self.places[:, :3], lasts], self.reach)
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,7 @@ class Examples:
         weights: What each example counts for in the fit. One independent clip counts for one.
         class_weights: `[classes]`, by how much those favour each class.
         parts: From 0 to `PARTS` - 1. Whatever shares frames is in one part.
+        edges: For moments, how near each is to a change of label, from 0 to 1.
     """
 
     windows: Windows
@@ -70,6 +79,7 @@ class Examples:
     weights: np.ndarray
     class_weights: np.ndarray
     parts: np.ndarray
+    edges: np.ndarray | None = None
 
 
 def split_parts(labels: np.ndarray, groups: np.ndarray, bundles: np.ndarray) -> np.ndarray:

@@ -10,10 +10,16 @@ import numpy as np
 from drm_tf.data.description import ClipEntry
 from drm_tf.data.recordings import PIECE_STEPS, Recording, labels_at
 from drm_tf.data.windows import REACH, WINDOW_STEPS, rarity
-from drm_tf.evaluation.decoding import MAX_CHOOSING_MOMENTS, Track, choose_decoding
+from drm_tf.evaluation.decoding import Track
+from drm_tf.evaluation.decoding_fit import (
+    MAX_CHOOSING_MOMENTS,
+    HeldOutTrack,
+    choose_decoding,
+    usual_segments,
+)
 from drm_tf.evaluation.stretches import true_stretches
 from drm_tf.fitting.dataset import Dataset
-from drm_tf.fitting.estimator import fit_head
+from drm_tf.fitting.estimator import Fit, fit_head, fit_ridge
 from drm_tf.fitting.examples import (
     MIN_GROUPS,
     PARTS,
@@ -27,7 +33,7 @@ from drm_tf.fitting.examples import (
 )
 from drm_tf.fitting.folds import FittedFold, untested_result
 from drm_tf.modern.head import FittedHead
-from drm_tf.runs.results import ClipResult
+from drm_tf.runs.results import ClipResult, Decoding, Segments
 from drm_tf.settings import Settings
 
 # Neighbouring moments share most of their window, so this many say what one clip would.
@@ -36,6 +42,10 @@ MOMENTS_PER_CLIP = 20.0
 STRIDE, MAX_EXAMPLES = 2, 24_000
 # Longer stretches are cut up when a decoding is chosen on them, so that all have a say.
 CHOOSING_MOMENTS = 2000
+# In steps: the deviation of the bump at each edge that the head's last column learns.
+EDGE_WIDTH = 1.5
+# The steps that each live head sees ahead. It learns from every second example.
+LIVE_AHEAD = (2, 5, 12)
 
 
 @dataclass(frozen=True)
@@ -65,19 +75,18 @@ def fit_moments(data: Dataset, settings: Settings, fold: str) -> FittedFold:
     coded = np.flatnonzero(labels >= 0)
     parts = np.zeros(len(labels), int)
     parts[coded] = split_parts(labels[coded], groups[coded], groups[coded])
-    examples = _examples(
-        data, settings, _windows(data, training)[coded], labels[coded], parts[coded]
-    )
+    edges = np.concatenate([_edges(data, stretch) for stretch in training])[coded]
+    windows = _windows(data, training)[coded]
+    examples = _examples(data, settings, windows, labels[coded], parts[coded], edges)
     fit = fit_head(examples, settings.head.inputs, labels_moments=True)
     part_of = dict(zip(groups[coded].tolist(), parts[coded].tolist(), strict=True))
     firsts = np.cumsum([0, *(len(stretch.moments) for stretch in training[:-1])])
-    heads = [fit.without[part_of.get(group, 0)] for group in groups[firsts].tolist()]
-    decoding = choose_decoding(_sample_tracks(data, training, heads))
+    decoding = _decoding(data, training, [part_of.get(n, 0) for n in groups[firsts].tolist()], fit)
     result = replace(untested_result(fold, len(pieces), examples, fit), decoding=decoding)
     tests = [entries[id_] for id_ in sides.test]
     tracks = [(each.truth, _track(data, each, fit.head)) for each in _stretches(data, tests)]
     return FittedFold(
-        fit.head,
+        _with_live_heads(fit, examples),
         replace(
             result,
             predictions=_middles(data, tests, tracks),
@@ -137,6 +146,16 @@ def _labels(data: Dataset, stretch: Stretch) -> np.ndarray:
     return np.where((truth.start - 1e-6 <= times) & (times < truth.end - 1e-6), labels, -1)
 
 
+def _edges(data: Dataset, stretch: Stretch) -> np.ndarray:
+    """How near each moment's step is to the start or the end of a span."""
+    times = np.array([(span.start, span.end) for span in stretch.truth.spans]).ravel()
+    places = np.r_[-np.inf, np.sort(times - data.starts[stretch.truth.name]) / _step(data), np.inf]
+    middles = np.array(stretch.moments) - 0.5
+    after = np.searchsorted(places, middles)
+    distances = np.minimum(places[after] - middles, middles - places[after - 1])
+    return np.exp(-((distances / EDGE_WIDTH) ** 2) / 2)
+
+
 def _windows(data: Dataset, stretches: Sequence[Stretch]) -> Windows:
     places = [
         np.stack(np.broadcast_arrays(number, np.array(each.moments) - 1, *each.context), axis=1)
@@ -147,41 +166,79 @@ def _windows(data: Dataset, stretches: Sequence[Stretch]) -> Windows:
 
 
 def _examples(
-    data: Dataset, settings: Settings, windows: Windows, labels: np.ndarray, parts: np.ndarray
+    data: Dataset,
+    settings: Settings,
+    windows: Windows,
+    labels: np.ndarray,
+    parts: np.ndarray,
+    edges: np.ndarray,
 ) -> Examples:
     classes = len(data.description.classes)
     class_weights = (balanced if settings.classification.balance_classes else rarity)(
         labels, classes
     )
-    chosen = np.sort(
-        np.concatenate([np.flatnonzero(labels == n)[::STRIDE] for n in range(classes)])
-    )
+    chosen = _thinned(labels)
     chosen = chosen[sample_by_class(labels[chosen], MAX_EXAMPLES)]
     weights = class_weights[labels[chosen]] * standing_for(labels, chosen)
     weights *= min(len(labels), STRIDE * len(chosen)) / MOMENTS_PER_CLIP / weights.sum()
-    return Examples(windows[chosen], labels[chosen], weights, class_weights, parts[chosen])
+    return Examples(
+        windows[chosen], labels[chosen], weights, class_weights, parts[chosen], edges[chosen]
+    )
+
+
+def _thinned(labels: np.ndarray) -> np.ndarray:
+    """Every second moment of each class, so that the briefest keeps one."""
+    return np.sort(
+        np.concatenate([np.flatnonzero(labels == n)[::STRIDE] for n in np.unique(labels)])
+    )
+
+
+def _with_live_heads(fit: Fit, examples: Examples) -> FittedHead:
+    chosen, weights = _thinned(examples.labels), dict(fit.head.weights)
+    assert examples.edges is not None
+    for ahead in LIVE_AHEAD:
+        seen = Examples(
+            examples.windows[chosen].seeing(ahead),
+            examples.labels[chosen],
+            examples.weights[chosen] * standing_for(examples.labels, chosen),
+            examples.class_weights,
+            examples.parts[chosen],
+            examples.edges[chosen],
+        )
+        live = fit_ridge(seen, fit.head, fit.block_weights).head.weights
+        weights |= {f"{name}/{ahead}": live[name] for name in ("kernel", "bias")}
+    return replace(fit.head, weights=weights)
 
 
 def _track(data: Dataset, stretch: Stretch, head: FittedHead) -> Track:
     described, step = data.description, _step(data)
-    probabilities = _windows(data, [stretch]).probabilities(head)
+    found = _windows(data, [stretch]).label(head)
     start = data.starts[stretch.truth.name] + step * stretch.moments.start
-    return Track(described.classes, described.background, start, step, probabilities)
+    return Track(described.classes, described.background, start, step, *found)
 
 
-def _sample_tracks(
-    data: Dataset, stretches: Sequence[Stretch], heads: Sequence[FittedHead]
-) -> list[tuple[Recording, Track]]:
-    parts = [
-        (replace(part, context=stretch.context), head)
-        for stretch, head in zip(stretches, heads, strict=True)
-        for part in _cut(data, stretch, CHOOSING_MOMENTS)
+def _decoding(
+    data: Dataset, stretches: Sequence[Stretch], parts: Sequence[int], fit: Fit
+) -> Decoding:
+    """Chosen on a sample of the stretches, each as a fit without its part would label it."""
+
+    def segments(without: int | None) -> Segments:
+        kept = (each.truth for each, part in zip(stretches, parts, strict=True) if part != without)
+        return usual_segments(kept, data.description.classes, _step(data))
+
+    known, held_out, room = {part: segments(part) for part in set(parts)}, [], MAX_CHOOSING_MOMENTS
+    blocks = [
+        (replace(block, context=stretch.context), part)
+        for stretch, part in zip(stretches, parts, strict=True)
+        for block in _cut(data, stretch, CHOOSING_MOMENTS)
     ]
-    order = np.random.default_rng(0).permutation(len(parts))
-    before = np.cumsum([0, *(len(parts[n][0].moments) for n in order[:-1])])
-    return [
-        (parts[n][0].truth, _track(data, *parts[n])) for n in order[before < MAX_CHOOSING_MOMENTS]
-    ]
+    for block, part in (blocks[n] for n in np.random.default_rng(0).permutation(len(blocks))):
+        held_out.append(
+            HeldOutTrack(block.truth, _track(data, block, fit.without[part]), known[part])
+        )
+        if (room := room - len(block.moments)) <= 0:
+            break
+    return choose_decoding(held_out, segments(None))
 
 
 def _middles(

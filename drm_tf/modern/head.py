@@ -27,7 +27,9 @@ class FittedHead:
     Attributes:
         inputs: The features that it reads, in the order in which `steps` joins them.
         weights: For each input a `mean/` and a `scale/`, and `axes/` if it is reduced to its
-            principal components. For each block a `centre/`. And the `kernel` and the `bias`.
+            principal components. For each block a `centre/`. And the `kernel` and the `bias`,
+            which for moments have one more column, for edges. `kernel/5` and `bias/5` are those
+            of a live head, which sees only five steps ahead.
     """
 
     inputs: tuple[str, ...]
@@ -70,13 +72,35 @@ class FittedHead:
         """`[batch, steps, size]` to `[batch, values]`."""
         return self.xp.concatenate(list(self.normalize(self.describe(windows)).values()), axis=-1)
 
+    def outputs(self, windows: Array, live: str = "") -> Array:
+        scores = self.xp.matmul(self.descriptor(windows), self.weights[f"kernel{live}"])
+        return scores + self.weights[f"bias{live}"]
+
     def logits(self, windows: Array) -> Array:
         """`[batch, steps, size]` to `[batch, classes]`."""
-        scores = self.xp.matmul(self.descriptor(windows), self.weights["kernel"])
-        return scores + self.weights["bias"]
+        return self.outputs(windows)[:, :-1] if self.labels_moments else self.outputs(windows)
 
-    def probabilities(self, windows: np.ndarray) -> np.ndarray:
-        """In NumPy."""
-        logits = self.logits(windows)
+    def label(
+        self, windows: np.ndarray, ahead: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """In NumPy: probabilities `[batch, classes]`, and the evidence of an edge `[batch]`.
+
+        Args:
+            ahead: How many steps after each window's middle have come so far, in a stream. Each
+                window gets the head that sees furthest within that.
+        """
+        reach = windows.shape[1] // 2
+        live = [int(name[5:]) for name in self.weights if name.startswith("bias/")]
+        reaches = np.array([*sorted(live), reach])
+        known = np.full(len(windows), reach) if ahead is None else ahead
+        chosen = reaches[(np.searchsorted(reaches, known, "right") - 1).clip(0)]
+        outputs = np.empty((len(windows), len(self.weights["bias"])), "float32")
+        for own in np.unique(chosen).tolist():
+            if own == reach:
+                outputs[chosen == own] = self.outputs(windows[chosen == own])
+            else:
+                seen = np.minimum(np.arange(windows.shape[1]), reach + own)
+                outputs[chosen == own] = self.outputs(windows[chosen == own][:, seen], f"/{own}")
+        logits = outputs[:, :-1] if self.labels_moments else outputs
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return odds / odds.sum(axis=1, keepdims=True), outputs[:, -1] * self.labels_moments

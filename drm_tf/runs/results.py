@@ -1,5 +1,6 @@
 """What training leaves behind for each stage and each fold."""
 
+import math
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -34,6 +35,21 @@ class Validation:
 
 
 @dataclass(frozen=True)
+class Segments:
+    """What is usual in the training side's spans, for each class.
+
+    Attributes:
+        lengths: The mean and the deviation of the logarithm of its steps. A pause's come last.
+        successors: The chance of each class coming next, with or without a pause.
+        pauses: The chance of a pause after it.
+    """
+
+    lengths: tuple[tuple[float, float], ...]
+    successors: tuple[tuple[float, ...], ...]
+    pauses: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Decoding:
     """How probabilities become spans.
 
@@ -41,11 +57,25 @@ class Decoding:
         threshold: The probability below which a moment is rather left unlabelled.
         change_cost: What a change of label must gain, in probability summed over moments.
         background_weight: Multiplies the background's probability.
+        usual_weight: Multiplies how unusual a span's length and order are among the `segments`.
+        edge_weight: Multiplies the head's evidence that a span starts or ends at a moment.
+        calibration: The slope and the offset, in logits, from a span's mean probability to the
+            chance that it matches a true one.
     """
 
     threshold: float
     change_cost: float
     background_weight: float = 1.0
+    usual_weight: float = 0.0
+    edge_weight: float = 0.0
+    segments: Segments | None = None
+    calibration: tuple[float, float] | None = None
+
+    def confidence(self, mean_probability: float) -> float:
+        if not self.calibration:
+            return round(mean_probability, 3)
+        (slope, offset), share = self.calibration, min(max(mean_probability, 0.01), 0.99)
+        return round(1 / (1 + math.exp(-slope * math.log(share / (1 - share)) - offset)), 3)
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from drm_tf.serving.runtime import Runtime
 
 CLIP_REACH = (FRAMES - 1) // 2
 
-# Probabilities `[moments, classes]`, and which of those moments are unfamiliar.
-Labels = tuple[np.ndarray, np.ndarray]
+# Probabilities `[moments, classes]`, the evidence of an edge at each moment, and which of them are
+# unfamiliar.
+Labels = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class Labeller:
@@ -61,8 +62,12 @@ class Labeller:
         first = max(min(self.released, self.moments - 1 - self._reach) - self._reach, self._first)
         self._features, self._first = self._features[first - self._first :], first
 
-    def read(self, stop: int | None = None) -> Labels:
-        """The moments from `released` up to `stop`, or to the newest, as they look so far."""
+    def read(self, stop: int | None = None, goes_on: bool = False) -> Labels:
+        """The moments from `released` up to `stop`, or to the newest, as they look so far.
+
+        Args:
+            goes_on: Whether more frames are to come, and the newest isn't the video's last.
+        """
         centres = np.arange(self.released, self.moments if stop is None else stop)
         last = self.moments - 1
         if not len(centres):
@@ -74,13 +79,14 @@ class Labeller:
         steps = np.clip(centres[:, None] + np.arange(-self._reach, self._reach + 1), 1, last)
         windows = self._features[steps - self._first]
         familiar = self._familiarity.of(windows) if self._familiarity else np.ones(len(steps), bool)
-        return self._model.classify_features(windows)[rows], ~familiar[rows]
+        found = self._model.label_moments(windows, last - centres if goes_on else None)
+        return found[0][rows], found[1][rows], ~familiar[rows]
 
 
 def no_labels(model: Runtime) -> Labels:
-    return np.zeros((0, len(model.card.classes))), np.zeros(0, bool)
+    return np.zeros((0, len(model.card.classes))), np.zeros(0), np.zeros(0, bool)
 
 
 def join(*parts: Labels) -> Labels:
-    probabilities, unfamiliar = map(np.concatenate, zip(*parts, strict=True))
-    return probabilities.astype(np.float64), unfamiliar
+    probabilities, edges, unfamiliar = map(np.concatenate, zip(*parts, strict=True))
+    return probabilities.astype(np.float64), edges, unfamiliar

@@ -43,7 +43,7 @@ def write_overlay(
 def _render(recognizer: Recognizer, grid: TimeGrid) -> Iterator[np.ndarray]:
     # A moment's probabilities depend on later frames, so they take a pass of their own.
     model = recognizer.model
-    probabilities, _ = label_moments(Labeller(model, False), model.extract_all(grid))
+    probabilities, *_ = label_moments(Labeller(model, False), model.extract_all(grid))
     pairs: list[tuple[np.ndarray, np.ndarray]] = []
     moment = 0
     for chunk in grid.chunks(

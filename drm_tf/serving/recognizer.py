@@ -101,7 +101,7 @@ class Recognizer:
         grid = self.grid(video, window, rate)
         decoding = decoding_for(self.card, grid.window / grid.step, threshold)
         labeller = Labeller(self.model, not label_unfamiliar)
-        probabilities, unfamiliar = label_moments(labeller, self.model.extract_all(grid))
+        probabilities, edges, unfamiliar = label_moments(labeller, self.model.extract_all(grid))
         return Timeline(
             self.card.classes,
             self.card.background,
@@ -113,6 +113,7 @@ class Recognizer:
             float(grid.recording.times[0]),
             tuple(grid.recording.gaps),
             ModelName.of(self.model.folder, self.card),
+            edges,
         )
 
     def stream(

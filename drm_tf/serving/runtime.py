@@ -74,6 +74,16 @@ class Runtime(ABC):
     def explain(self, pictures: Pictures) -> list[Explanation]:
         """Explains each picture but the first, which has no motion."""
 
+    def label_moments(
+        self, windows: np.ndarray, ahead: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Probabilities, and the evidence of an edge at each moment if the model has learnt any.
+
+        Args:
+            ahead: In a stream, how many steps after each moment have come so far.
+        """
+        return self.classify_features(windows), np.zeros(len(windows))
+
     def extract_next(self, pictures: Pictures, state: Any) -> tuple[np.ndarray, Any]:
         """Features of the steps that end at these pictures, and the state for the next call."""
         return self.extract([*(state or ()), *pictures]), [pictures[-1]]

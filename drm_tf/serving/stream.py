@@ -7,7 +7,8 @@ import numpy as np
 
 from drm_tf.data.video.frames import TIME_ROUNDING
 from drm_tf.errors import UserError
-from drm_tf.evaluation.decoding import Track, advance, best_path
+from drm_tf.evaluation.decoding import Track
+from drm_tf.evaluation.paths import Costs
 from drm_tf.runs.results import Decoding
 from drm_tf.serving.labelling import Labeller, join, no_labels
 from drm_tf.serving.runtime import Runtime
@@ -70,6 +71,7 @@ class Stream:
             )
         self.step, self.delay = step, delay
         self._model, self._decoding, self._judges = model, decoding, judges_familiarity
+        self._costs = Costs.of([decoding], len(model.card.classes))
         # An edge lies half a step before the first moment that shows it.
         steps = max(math.floor(delay / step - 0.5 + TIME_ROUNDING), 0)
         self._batch = min(STEPS_AT_ONCE, max(math.floor(delay / step + TIME_ROUNDING), 1))
@@ -111,7 +113,7 @@ class Stream:
 
     def close(self) -> tuple[Event, ...]:
         """Labels the frames that it still holds, and ends the open event. Pushing may go on."""
-        events = self._decide(self._count) if self._count > 1 else []
+        events = self._decide(self._count, goes_on=False) if self._count > 1 else []
         events += self._end(self._time_of(self._count - 1)) if self._open else []
         self._restart()
         return tuple(events)
@@ -122,7 +124,7 @@ class Stream:
         self._waiting: list[np.ndarray] = []
         # The moments from `_settled` on that have their whole window.
         self._final = no_labels(self._model)
-        self._totals = np.zeros(len(self._model.card.classes) + 1)
+        self._totals = self._costs.start()
         self._newest: dict[str, float] = {}
         self._unfamiliar = False
         self._open: Event | None = None
@@ -148,30 +150,30 @@ class Stream:
         missed = math.floor((seconds - self._next + TIME_ROUNDING) / self.step)
         return self._decide(self._count + missed - self._lookahead, missed)
 
-    def _decide(self, stop: int, missed: int = 0) -> list[Event]:
+    def _decide(self, stop: int, missed: int = 0, goes_on: bool = True) -> list[Event]:
         """Settles the moments before `stop`, with all that has been seen since."""
-        labeller, card, cost = self._labeller, self._model.card, self._decoding.change_cost
+        labeller, card, costs = self._labeller, self._model.card, self._costs
         labeller.add(self._waiting)
         labeller.bridge(missed)
         self._waiting, first, count = [], self._settled, max(stop - self._settled, 0)
         if first == labeller.moments:
             return []
-        probabilities, unfamiliar = join(self._final, labeller.read())
+        probabilities, edges, unfamiliar = join(self._final, labeller.read(goes_on=goes_on))
         labeller.release(max(stop, labeller.whole))
         kept = slice(count, labeller.released - first)
-        self._final = probabilities[kept], unfamiliar[kept]
+        self._final = probabilities[kept], edges[kept], unfamiliar[kept]
         self._newest = dict(zip(card.classes, probabilities[-1].tolist(), strict=True))
         self._unfamiliar = bool(unfamiliar[-1])
         track = Track(card.classes, card.background, 0.0, self.step, probabilities)
-        earnings = track.earnings(self._decoding, unfamiliar)
+        earnings = track.earnings(self._decoding, unfamiliar)[:, None]
         events = []
-        for row, state in enumerate(best_path(earnings, cost, self._totals)[:count]):
-            self._totals = advance(self._totals, earnings[row], cost)
+        for row, state in enumerate(costs.best_path(earnings, edges, self._totals)[:count, 0]):
+            self._totals = costs.advance(self._totals, earnings[row], edges[row])
             label = card.classes[state] if state < len(card.classes) else None
             edge = self._time_of(first + row - 0.5)
             if label != (self._open.label if self._open else None):
                 # What is told stays told. Rival paths end here, or a near tie would flicker free.
-                self._totals = np.where(np.arange(len(self._totals)) == state, 0.0, -np.inf)
+                self._totals = costs.told(self._totals, state)
                 events += self._end(edge) if self._open else []
             if label is not None:
                 events += self._extend(label, edge, float(probabilities[row, state]))
@@ -184,12 +186,18 @@ class Stream:
         self._open_moments += 1
         mean = event.confidence + (probability - event.confidence) / self._open_moments
         self._open = replace(event, confidence=mean)
-        return [replace(event, confidence=round(mean, 3))] if self._open_moments == 1 else []
+        return (
+            [replace(event, confidence=self._decoding.confidence(mean))]
+            if self._open_moments == 1
+            else []
+        )
 
     def _end(self, seconds: float) -> list[Event]:
         assert self._open is not None
         ended = replace(
-            self._open, end=round(seconds, 3), confidence=round(self._open.confidence, 3)
+            self._open,
+            end=round(seconds, 3),
+            confidence=self._decoding.confidence(self._open.confidence),
         )
         self._open, self._open_moments = None, 0
         return [ended]

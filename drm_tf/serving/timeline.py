@@ -53,6 +53,7 @@ class Timeline:
         probabilities: `[moments, classes]`.
         unfamiliar: Which moments are unlike the training clips. They are left unlabelled.
         picture_start: When the first frame comes, which can be after the sound starts.
+        edges: The evidence that a span starts or ends at each moment.
         gaps: Where a damaged file has lost frames. A large one is left unlabelled.
     """
 
@@ -66,6 +67,7 @@ class Timeline:
     picture_start: float = 0.0
     gaps: tuple[Gap, ...] = ()
     model: ModelName = field(default_factory=ModelName)
+    edges: np.ndarray | None = None
 
     @property
     def seconds(self) -> float:
@@ -95,7 +97,7 @@ class Timeline:
         barred = self.unfamiliar | (times + self.step / 2 < self.picture_start)
         for gap in self.gaps:
             barred |= gap.is_large & (gap.start <= times) & (times < gap.healed)
-        track = Track(self.classes, self.background, 0.0, self.step, self.probabilities)
+        track = Track(self.classes, self.background, 0.0, self.step, self.probabilities, self.edges)
         return track.decode(self.decoding, barred)
 
 
@@ -119,7 +121,7 @@ def decoding_for(card: Card, steps_in_window: float, threshold: float | None) ->
 
 
 def label_moments(labeller: Labeller, steps: Iterable[np.ndarray]) -> Labels:
-    """Each moment's probabilities and unfamiliarity, from its whole window."""
+    """Each moment's labels, from its whole window."""
     parts = []
     for features in steps:
         labeller.add_steps(features)

@@ -10,7 +10,7 @@ from drm_tf.data import excerpts
 from drm_tf.data.description import ClipEntry
 from drm_tf.data.pipeline import Batch, FeatureFeed, Feed
 from drm_tf.data.recordings import PIECE_STEPS
-from drm_tf.evaluation.decoding import choose_decoding
+from drm_tf.evaluation.decoding_fit import HeldOutTrack, choose_decoding
 from drm_tf.evaluation.familiarity import MAX_EXAMPLES, Familiarity
 from drm_tf.evaluation.mistakes import strip
 from drm_tf.evaluation.stretches import labelled_stretches
@@ -102,7 +102,7 @@ def _score_recordings(job: Job, result: FoldResult) -> FoldResult:
 
     pieces, measured = label(job.clips.validation)
     found = labelled_stretches(records.description, pieces, measured["probabilities"], cut=True)
-    decoding = choose_decoding(found)
+    decoding = choose_decoding([HeldOutTrack(*each) for each in found])
     if not job.clips.test:
         return replace(result, decoding=decoding)
     pieces, measured = label(job.clips.test)

@@ -32,7 +32,7 @@ def fit(examples):
 
 
 def accuracy(found, examples):
-    return np.mean(examples.windows.probabilities(found.head).argmax(axis=1) == examples.labels)
+    return np.mean(examples.windows.label(found.head)[0].argmax(axis=1) == examples.labels)
 
 
 def balanced(per_class, classes=CLASSES):
@@ -84,7 +84,7 @@ def test_the_informative_block_wins_and_probabilities_are_calibrated():
     others = [weight for name, weight in found.block_weights.items() if name != "global_look"]
     assert found.block_weights["global_look"] > max(*others, 20 * np.median(others))
     test = draw(balanced(200), seed=1)
-    confidence = test.windows.probabilities(found.head).max(axis=1).mean()
+    confidence = test.windows.label(found.head)[0].max(axis=1).mean()
     assert 0.55 < accuracy(found, test) == pytest.approx(confidence, abs=0.06)
 
 
@@ -93,7 +93,7 @@ def test_held_out_logits_are_those_of_the_head_that_lacked_the_part():
     found, held = fit(examples), examples.parts == 3
     expected = special.softmax(found.held_out_logits[held], axis=1)
     np.testing.assert_allclose(
-        examples.windows[held].probabilities(found.without[3]), expected, atol=1e-3
+        examples.windows[held].label(found.without[3])[0], expected, atol=1e-3
     )
 
 
@@ -114,7 +114,7 @@ def test_three_clips_a_class_suffice_and_an_absent_class_is_never_given():
     found = fit(draw([0, 0, 0, 2, 2, 2, 5, 5, 5], signal=8, groups=1))
     test = draw(np.repeat([0, 2, 5], 20), signal=8, seed=1)
     assert accuracy(found, test) > 0.9
-    assert test.windows.probabilities(found.head)[:, [1, 3, 4]].max() == 0
+    assert test.windows.label(found.head)[0][:, [1, 3, 4]].max() == 0
 
 
 def test_single_clips_and_constant_features_give_finite_doubt():
@@ -123,7 +123,7 @@ def test_single_clips_and_constant_features_give_finite_doubt():
         clip.arrays["global_motion"][:] = 0
     found = fit(examples)
     assert accuracy(found, examples) == 1
-    assert examples.windows.probabilities(found.head).max() < 0.6
+    assert examples.windows.label(found.head)[0].max() < 0.6
 
 
 def test_class_weights_raise_a_rare_class():

@@ -12,6 +12,7 @@ from drm_tf.cli.main import main
 from drm_tf.errors import UserError
 from drm_tf.features import recordings
 from drm_tf.fitting import moments
+from drm_tf.runs.heads import load_head
 from tests.stand_ins import pans, write_pans
 from tests.tiny import TINY_MODERN
 
@@ -69,6 +70,17 @@ def test_the_run_finds_the_spans_that_were_scored_live_too(labels, run):
     for spans, tolerance in ((scored, 0.01), (live, 0.3), (pans(3), 0.45)):
         times = [[(span.start, span.end) for span in each] for each in (timeline.spans, spans)]
         np.testing.assert_allclose(*times, atol=tolerance)
+
+
+def test_a_live_head_reads_nothing_beyond_what_has_come(run):
+    head = load_head(run.model_file("2"))
+    size = sum(len(head.weights.get(f"axes/{n}", head.weights[f"mean/{n}"]).T) for n in head.inputs)
+    windows = np.random.default_rng(0).normal(size=(4, 57, size)).astype("float32")
+    changed, ahead = windows.copy(), np.array([5, 11, 12, 28])
+    changed[:, 28 + 6 :] += 1
+    moved = np.abs(head.label(windows, ahead)[1] - head.label(changed, ahead)[1]) > 1e-6
+    assert moved.tolist() == [False, False, True, True]
+    np.testing.assert_allclose(head.label(windows, ahead)[0][3], head.label(windows)[0][3], 1e-4)
 
 
 def test_its_export_is_scored_only_on_what_it_never_saw(labels, run, tmp_path):
