@@ -117,11 +117,10 @@ def _frames(flags: argparse.Namespace) -> None:
 
 
 def _labels(flags: argparse.Namespace) -> None:
-    from data_prep.clips import ANNOTATION_OPTIONS, Request
+    from data_prep.clips import Request
     from data_prep.sources.spans import labels_as_csv
 
-    options = {name: getattr(flags, name) for name in (*ANNOTATION_OPTIONS, "columns", "verbose")}
-    table = labels_as_csv(Request("custom", flags.source, **options))
+    table = labels_as_csv(Request("custom", flags.source, **given_flags(flags, add_reading_flags)))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # It is a file to keep, whatever the locale.
     print(table, end="")

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Final, Literal
 
 import numpy as np
 
@@ -20,8 +21,14 @@ from drm_tf.usage import option
 MAX_CLIPS = 100_000
 # Where the paper's authors keep a benchmark's masks.
 AUTHORS_FOLDER = "parsing"
-# The fields of a request that choose what annotation files give. A list takes `coding` too.
-ANNOTATION_OPTIONS = ("tier", "label", "coding", "video", "frame_rate")
+# The fields of a request that say how a list is read. Annotation files take two more.
+LIST_OPTIONS = ("tier", "coding", "class_from", "points", "ignore", "coded", "frame_rate")
+ANNOTATION_OPTIONS = (*LIST_OPTIONS, "label", "video")
+CHANGES: Final = "changes"
+ClassFrom = Literal["value", "tier", "modifier"]
+TimeUnit = Literal["seconds", "ms", "frames"]
+# The seconds that each point event lasts, or else that it starts a state.
+Points = float | Literal["changes"]
 # GX010042 then GX020042, or on older cameras GOPR0042 then GP010042.
 GOPRO_CHAPTER = re.compile(
     r"(?P<folder>(.*/)?)((?P<first>GOPR)|(?P<series>G[HXSP])(?P<chapter>\d\d))(?P<number>\d{4})"
@@ -46,6 +53,11 @@ class Request:
     label: Sequence[str] = ()
     coding: Sequence[str] = ()
     video: Sequence[str] = ()
+    class_from: ClassFrom | None = None
+    points: Points | None = None
+    ignore: Sequence[str] = ()
+    coded: Sequence[str] = ()
+    time_unit: TimeUnit | None = None
     frame_rate: float | None = None
     verbose: bool = False
     seed: int = 0
@@ -121,7 +133,8 @@ class Piece(Clip):
     Attributes:
         cut: The id of the nearest labelled cut, whose subject and side of a split it takes.
         series: The recording, of which its video may be one chapter.
-        labels: Those of its moments, less the two that the next piece begins with.
+        labels: Those of its coded moments, less the two that the next piece begins with. A piece
+            that has none is on no side of any split.
     """
 
     cut: str = ""
@@ -170,12 +183,14 @@ class LabelledVideo:
         cuts: The rows or annotations that the labels came from, in time order.
         series: The name of the first video, where one recording was saved as several.
         frame_gap: The usual seconds from one frame to the next.
+        seconds: The length of the whole video, coded or not.
     """
 
     recording: Recording
     cuts: tuple[Clip, ...]
     series: str
     frame_gap: float
+    seconds: float
 
     @property
     def path(self) -> Path:

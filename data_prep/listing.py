@@ -7,6 +7,7 @@ from pathlib import Path
 
 from data_prep.clips import Request, refuse
 from data_prep.sources import read_source
+from data_prep.sources.recordings import describe_coded
 from data_prep.sources.spans import spans_by_video
 from data_prep.sources.spelling import bare_label
 from drm_tf.data.recordings import LabelledSpan, Recording
@@ -60,7 +61,8 @@ def list_source(
         spans = tuple(replace(span, label=spelt(span.label)) for span in video.recording.spans)
         recordings.append((str(video.path), replace(video.recording, spans=spans)))
     idle = source.background and spelt(source.background)
-    return Listing(clips, tuple(recordings), idle, tuple(map(str, source.problems)), source.notes)
+    notes = (*source.notes, *describe_coded(source.recordings))
+    return Listing(clips, tuple(recordings), idle, tuple(map(str, source.problems)), notes)
 
 
 def list_labels(path: Path) -> dict[Path, list[LabelledSpan]]:

@@ -5,19 +5,19 @@ import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
-from data_prep.clips import Request
+from data_prep.clips import ClassFrom, Request, TimeUnit
 from data_prep.selection import Reading
 from data_prep.sources import READERS
 from drm_tf.data.sampling import Sampling
 from drm_tf.errors import UserError
 
 BUILTIN = "builtin"
-REPEATABLE = ("columns", "tier", "label", "coding", "video")
+REPEATABLE = ("columns", "tier", "label", "coding", "video", "ignore", "coded")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,11 @@ class SourceOptions:
     label: list[str] = field(default_factory=list)
     coding: list[str] = field(default_factory=list)
     video: list[str] = field(default_factory=list)
+    class_from: ClassFrom | None = None
+    points: Annotated[float, Meta(ge=0.001, le=3600)] | Literal["changes"] | None = None
+    ignore: list[str] = field(default_factory=list)
+    coded: list[str] = field(default_factory=list)
+    time_unit: TimeUnit | None = None
     frame_rate: Annotated[float, Meta(ge=0.01, le=10_000)] | None = None
     verbose: bool = False
     seed: Annotated[int, Meta(ge=0, le=2**31)] = 0

@@ -9,10 +9,11 @@ from natsort import natsorted
 
 from data_prep.clips import Clip, Footage, Problem, Request, Source, Summary, refuse
 from data_prep.sources import read_source
+from data_prep.sources.recordings import describe_coded
 from data_prep.splits import copied_clips, folds
 from data_prep.splits.copied_recordings import check_copies, find_copies
 from data_prep.splits.piece_folds import describe_split, split_pieces
-from data_prep.splits.pieces import PIECE_SAMPLING, cut_pieces
+from data_prep.splits.pieces import PIECE_SAMPLING, cut_pieces, describe_unused
 from drm_tf.data.description import FORMAT_VERSION, NO_MASKS, ClipEntry, Description, Fold
 from drm_tf.data.recordings import Recording
 from drm_tf.data.sampling import Sampling
@@ -160,6 +161,7 @@ def _select_pieces(
     copies = find_copies(pieces, summaries, reading.distinct)
     test_folds, final = split_pieces(videos, pieces, copies, source.plan, request)
     notes = check_copies(copies, pieces, test_folds) + describe_split(pieces, test_folds)
+    notes += [*describe_coded(videos), *describe_unused(videos, pieces)]
     pairs = [(one, other) for one, others in copies.items() for other in others]
     found = (pieces, summaries, classes, test_folds, final, problems, notes, pairs, recordings)
     return Selection(reading, source, *found)

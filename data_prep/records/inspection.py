@@ -129,8 +129,8 @@ def _minutes(description: Description) -> dict[str, np.ndarray]:
     for name, group in groupby(description.clips, lambda piece: piece.recording):
         pieces, recording = list(group), recordings[name]
         times = np.add.outer([piece.start for piece in pieces], step * np.arange(PIECE_STEPS))
-        labels = labels_at(recording.spans, times, classes, background)
-        for piece, own, inside in zip(pieces, labels, times < recording.end, strict=True):
+        labels = labels_at(recording.spans, times, classes, background, step)
+        for piece, own, inside in zip(pieces, labels, recording.is_coded(times), strict=True):
             minutes[piece.id] = np.bincount(own[inside], minlength=len(classes)) * step / 60
     return minutes
 
@@ -140,7 +140,7 @@ def _seconds_by_class(description: Description) -> dict[str, float]:
     for recording in description.recordings:
         for span in recording.spans:
             seconds[span.label] += span.end - span.start
-    total = sum(recording.end - recording.start for recording in description.recordings)
+    total = sum(recording.coded_seconds for recording in description.recordings)
     return seconds | {str(description.background): max(total - sum(seconds.values()), 0.0)}
 
 

@@ -1,4 +1,4 @@
-"""From labelled cuts to whole recordings, in which all that has no label is background."""
+"""From labelled cuts to whole recordings, in which coded time with no label is background."""
 
 import difflib
 import math
@@ -12,7 +12,9 @@ import numpy as np
 
 from data_prep.clips import Clip, LabelledVideo, Problem, Request, Source, duration
 from data_prep.sources.spelling import bare_label, tidy
-from drm_tf.data.recordings import LabelledSpan, Recording
+from drm_tf.data import intervals
+from drm_tf.data.intervals import ALWAYS, Interval
+from drm_tf.data.recordings import LabelledSpan, Recording, spans_within
 from drm_tf.data.video import Span, Video, VideoError, open_recording
 from drm_tf.data.video.frames import TIME_ROUNDING
 from drm_tf.data.video.spans import CORES, MAX_OVERRUN_SECONDS
@@ -39,14 +41,17 @@ def background_class(labels: Iterable[str], request: Request, whole: bool) -> st
 
 
 def as_recordings(
-    source: Source, request: Request, series: Mapping[str, str], parts: Mapping[str, Span]
+    source: Source,
+    request: Request,
+    series: Mapping[str, str],
+    coded: Mapping[str, Sequence[Interval]],
 ) -> Source:
     """Gathers a source's cuts by video, and looks over each video without decoding it.
 
     Args:
         series: For each video's name, that of the recording of which it is a chapter. A
             recording's chapters come in their order.
-        parts: By name, the labelled part of each video that isn't labelled throughout.
+        coded: By name, the coded time of each video that isn't coded throughout.
     """
     background = background_class((clip.label for clip in source.clips), request, whole=True)
     cuts = defaultdict(list)
@@ -56,19 +61,19 @@ def as_recordings(
 
     def measure(name: str) -> LabelledVideo | Problem:
         try:
-            return _measure(cuts[name], series[name], parts.get(name, Span()), background)
+            return _measure(cuts[name], series[name], coded.get(name, [ALWAYS]), background)
         except VideoError as error:
             return Problem(name, error.cause)
 
     with ThreadPoolExecutor(CORES) as pool:
         measured = list(pool.map(measure, names))
     videos = [each for each in measured if isinstance(each, LabelledVideo)]
-    seconds = sum(video.recording.end - video.recording.start for video in videos)
+    seconds = sum(video.recording.coded_seconds for video in videos)
     idle = seconds - sum(s.end - s.start for video in videos for s in video.recording.spans)
     if videos:
         became = f"Of {duration(seconds)}, {duration(max(idle, 0))} became {background!r}"
         say(became)
-    overlaps = describe_overlaps(_within(video.cuts, video.recording) for video in videos)
+    overlaps = describe_overlaps(_within(video.cuts, video.recording.coded) for video in videos)
     return replace(
         source,
         clips=(),
@@ -77,6 +82,15 @@ def as_recordings(
         problems=[*source.problems, *(each for each in measured if isinstance(each, Problem))],
         notes=(f"{overlaps} Each takes the label that began later.",) if overlaps else (),
     )
+
+
+def describe_coded(videos: Sequence[LabelledVideo]) -> tuple[str, ...]:
+    """A note on how much of the videos is coded, unless all of it is."""
+    coded = sum(video.recording.coded_seconds for video in videos)
+    whole = sum(video.seconds for video in videos)
+    if whole - coded <= sum(2 * video.frame_gap for video in videos):
+        return ()
+    return (f"Of {duration(whole)} of video, {duration(coded)} are coded. Only coded time counts.",)
 
 
 def one_at_a_time(spans: Iterable[LabelledSpan]) -> list[LabelledSpan]:
@@ -129,7 +143,7 @@ def _joined(spans: Iterable[LabelledSpan]) -> list[LabelledSpan]:
 
 
 def _measure(
-    cuts: Sequence[Clip], series: str, part: Span, background: str | None
+    cuts: Sequence[Clip], series: str, coded: Sequence[Interval], background: str | None
 ) -> LabelledVideo:
     own = cuts[0].view
     if len({tuple(view.path for view in cut.views) for cut in cuts}) > 1:
@@ -143,16 +157,18 @@ def _measure(
         if (span := cut.view.span) != Span()
         and not (first - slack <= span.start < last and span.end <= last + slack)
     ]
-    start, end = round(max(part.start, first), 6), round(min(part.end, last), 6)
-    if outside or end <= start:
+    coded = [(round(a, 6), round(b, 6)) for a, b in intervals.within(coded, [(first, last)])]
+    if outside or not coded:
         raise VideoError(
             own.path,
             f"Its picture runs from {first:.1f} to {last:.1f} s, and labels lie outside that: "
             f"{some(outside or [cuts[0].origin])}. Check their times, and their video.",
         )
-    recording = Recording(own.name, (), start, end)
-    spans = tuple(s for s in one_at_a_time(_within(cuts, recording)) if s.label != background)
-    return LabelledVideo(replace(recording, spans=spans), tuple(cuts), series, _gap(videos[0]))
+    [extent] = intervals.first_to_last(coded)
+    acts = (span for span in one_at_a_time(_within(cuts, [extent])) if span.label != background)
+    uncoded = tuple(intervals.without([extent], coded))
+    recording = Recording(own.name, tuple(spans_within(acts, coded)), *extent, uncoded)
+    return LabelledVideo(recording, tuple(cuts), series, _gap(videos[0]), last - first)
 
 
 def _gap(video: Video) -> float:
@@ -162,9 +178,6 @@ def _gap(video: Video) -> float:
     return 1 / round(1 / float(usual.mean()), 2) if usual.any() else video.interval
 
 
-def _within(cuts: Iterable[Clip], part: Recording) -> list[LabelledSpan]:
-    spans = (
-        LabelledSpan(max(c.view.span.start, part.start), min(c.view.span.end, part.end), c.label)
-        for c in cuts
-    )
-    return [span for span in spans if span.start < span.end]
+def _within(cuts: Iterable[Clip], times: Iterable[Interval]) -> list[LabelledSpan]:
+    spans = (LabelledSpan(cut.view.span.start, cut.view.span.end, cut.label) for cut in cuts)
+    return spans_within(spans, times)

@@ -67,6 +67,11 @@ def _annotated(found: Annotations, verbose: bool) -> SpansByVideo:
     ):
         if notices:
             say("\n".join([*folded(notices, verbose), f"Meanwhile, {meanwhile}."]))
+    if any(len(each.coded) > 1 for each in found.videos):
+        say(
+            "Some time between these spans isn't coded, which a list doesn't show. Train on the "
+            "annotation files themselves, so that it isn't taken as background."
+        )
     if overlaps := describe_overlaps(by_video.values()):
         say(overlaps)
     return by_video

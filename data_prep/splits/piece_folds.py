@@ -33,7 +33,8 @@ def split_pieces(
     request: Request,
 ) -> tuple[tuple[Fold, ...], Fold]:
     """The folds and the final model's split. The plan deals the cuts, and pieces follow those."""
-    cuts = _grouped_cuts(videos, copies, request.folds, len(pieces))
+    coded = [piece for piece in pieces if piece.labels]
+    cuts = _grouped_cuts(videos, copies, request.folds, len(coded))
     everything = Fold(tuple(cut.id for cut in cuts), (), ())
     splits = []
     for number, fold in enumerate([*plan(cuts), everything]):
@@ -41,7 +42,7 @@ def split_pieces(
         if folds.has_groups_to_spare([cut for cut in cuts if cut.id in training]):
             fold = folds.with_validation(fold, cuts, seed)
         sides = map(set, (fold.train, fold.validation, fold.test))
-        split = _with_margins(pieces, *({p.id for p in pieces if p.cut in ids} for ids in sides))
+        split = _with_margins(pieces, *({p.id for p in coded if p.cut in ids} for ids in sides))
         if split.train and not split.validation:
             split = _with_stretches(split, pieces, copies, seed)
         if not split.train or not split.validation:
@@ -166,7 +167,7 @@ def _mix(pieces: Sequence[Piece]) -> Counter[str]:
 
 
 def _too_short(videos: Sequence[LabelledVideo]) -> UserError:
-    seconds = sum(video.recording.end - video.recording.start for video in videos)
+    seconds = sum(video.recording.coded_seconds for video in videos)
     spans = sum(len(video.recording.spans) for video in videos)
     return UserError(
         f"{len(videos)} recording(s) with {spans} span(s) in {seconds:.0f} labelled seconds leave "

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from data_prep.clips import LabelledVideo, Piece, Source
+from data_prep.clips import LabelledVideo, Piece, Source, duration
+from drm_tf.data import intervals
 from drm_tf.data.recordings import PIECE_STEPS, labels_at
 from drm_tf.data.sampling import FRAMES, Sampling
 from drm_tf.data.video import Moments, Span
@@ -39,7 +40,8 @@ def cut_pieces(source: Source, step: float | None = None) -> list[Piece]:
 
     Args:
         step: A fixed one, whose moments count from the start of each file, whatever its labels.
-            Without it, the labels choose the step, and moments count from where they begin.
+            Without it, the labels choose the step, and moments count from where they begin. Such
+            pieces are for records, which teach a piece whole, so it must be coded throughout.
     """
     assert source.background is not None
     chosen, pieces = step or choose_step(source.recordings), []
@@ -47,18 +49,34 @@ def cut_pieces(source: Source, step: float | None = None) -> list[Piece]:
         start = video.recording.start
         if step:
             start = step * math.floor((start + TIME_ROUNDING) / step)
-        pieces += _pieces(video, start, chosen, source.background)
+        pieces += _pieces(video, start, chosen, source.background, is_whole=not step)
     return pieces
 
 
-def _pieces(video: LabelledVideo, origin: float, step: float, background: str) -> list[Piece]:
+def describe_unused(videos: Sequence[LabelledVideo], pieces: Sequence[Piece]) -> list[str]:
+    """A note on the coded time in pieces that aren't used, because they are partly uncoded."""
+    coded, lost = {video.recording.name: video.recording.coded for video in videos}, 0.0
+    for view in (piece.view for piece in pieces if not piece.labels):
+        assert view.moments
+        own = view.span.start, view.span.start + PIECE_STEPS * view.moments.step
+        if (seconds := intervals.seconds_of(intervals.parts_in(own, coded[view.name]))) > MAX_STEP:
+            lost += seconds
+    note = f"Records leave out {duration(lost)} of coded time, in pieces that are partly uncoded."
+    return [note] if lost else []
+
+
+def _pieces(
+    video: LabelledVideo, origin: float, step: float, background: str, is_whole: bool
+) -> list[Piece]:
     recording = video.recording
     count = max(math.ceil((recording.end - origin - TIME_ROUNDING) / step), 1)
     firsts = range(0, count, PIECE_STEPS)
     moments = Moments(origin, step, count, padding=firsts[-1] + FRAMES - count)
     times = origin + step * np.arange(count)
     names = [background, *{span.label for span in recording.spans}]
-    labels = [names[index] for index in labels_at(recording.spans, times, names, background)]
+    labels = np.array(names, object)[labels_at(recording.spans, times, names, background, step)]
+    # The first moment may come just before the labels begin.
+    is_coded = recording.is_coded(np.maximum(times, recording.start))
     starts, ends = np.array([(cut.view.span.start, cut.view.span.end) for cut in video.cuts]).T
     handovers = (np.minimum(np.maximum.accumulate(ends)[:-1], starts[1:]) + starts[1:]) / 2
 
@@ -68,6 +86,9 @@ def _pieces(video: LabelledVideo, origin: float, step: float, background: str) -
         cut = video.cuts[np.searchsorted(handovers, times[middle])]
         start = float(times[first])
         span = Span(round(start, 6), round(start + FRAMES * step, 6))
+        taught = labels[first : first + PIECE_STEPS][is_coded[first : first + PIECE_STEPS]]
+        if is_whole and intervals.parts_in((start, span.end - step), recording.uncoded):
+            taught = taught[:0]
         own, *second = (replace(view, span=span, moments=moments) for view in cut.views)
         pieces.append(
             Piece(
@@ -79,7 +100,7 @@ def _pieces(video: LabelledVideo, origin: float, step: float, background: str) -
                 second_view=second[0] if second else None,
                 cut=cut.id,
                 series=video.series,
-                labels=tuple(labels[first : first + PIECE_STEPS]),
+                labels=tuple(taught),
             )
         )
     return pieces

@@ -57,7 +57,21 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     repeated("--label", help="keep only the labels that are named")
     repeated("--coding", help="the observation, rater or file to use where a video has several")
     repeated("--video", metavar="FILE", help="the video, where a file links none or several")
-    add("--frame-rate", type=_rate, metavar="R", help="for Label Studio tasks that have none")
+    add(
+        "--class-from",
+        choices=("value", "tier", "modifier"),
+        help="what names the class (default: an annotation's value, or a BORIS behaviour)",
+    )
+    add(
+        "--points",
+        type=_points,
+        metavar="SECONDS|changes",
+        help="learn each point event as a span of this length, or as the start of a state",
+    )
+    repeated("--ignore", metavar="LABEL", help="a code, as `out of view`, whose time isn't coded")
+    repeated("--coded", help="the label or tier that marks the windows that were coded")
+    add("--time-unit", choices=("seconds", "ms", "frames"), help="of the numbers in a list")
+    add("--frame-rate", type=_rate, metavar="R", help="for labels that count frames")
     add("--verbose", action="store_true", help="list every notice, where many are of one kind")
 
 
@@ -78,6 +92,15 @@ def whole(lowest: int, highest: int = 2**31) -> Callable[[str], int]:
         return int(text)
 
     return whole_number
+
+
+def _points(text: str) -> float | str:
+    if text == "changes":
+        return text
+    with suppress(ValueError):
+        if 0.001 <= (seconds := float(text.replace(",", ".").removesuffix("s"))) <= 3600:
+            return seconds
+    raise argparse.ArgumentTypeError(f"{text} is neither `changes` nor seconds, such as 0.5")
 
 
 def _rate(text: str) -> float:

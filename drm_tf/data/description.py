@@ -114,7 +114,8 @@ class Description:
     def fingerprint(self) -> str:
         """Changes with the stored pictures, masks, labels or folds."""
         shards = [shard.sha256 for shard in self.shards] or self.contents
-        timing = (self.recordings, self.step, self.background) if self.recordings else ()
+        recordings = [recording.fingerprinted for recording in self.recordings]
+        timing = (recordings, self.step, self.background) if recordings else ()
         return files.fingerprint(shards, self.classes, self.folds, self.final, *timing)
 
     def fold(self, name: str) -> Fold:

@@ -1,9 +1,13 @@
 """Labelled stretches of time, as label files, records, timelines and scores all hold them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
+
+from drm_tf.data import intervals
+from drm_tf.data.intervals import Interval
 
 # Records hold a recording as pieces of 20 frames, which start this many frames apart.
 PIECE_STEPS = 18
@@ -24,20 +28,62 @@ class LabelledSpan:
     label: str
     confidence: float = 1.0
 
+    @property
+    def times(self) -> Interval:
+        return self.start, self.end
+
 
 @dataclass(frozen=True)
 class Recording:
-    """A video that is labelled from `start` to `end`. What no span covers there is background."""
+    """One tier of a video, whose classes exclude each other, coded from `start` to `end`.
+
+    In coded time, what no span covers is background. Other time is neither taught nor scored.
+
+    Attributes:
+        uncoded: The stretches between `start` and `end` that nobody coded. No span lies in them.
+    """
 
     name: str
     spans: tuple[LabelledSpan, ...]
     start: float
     end: float
+    uncoded: tuple[Interval, ...] = ()
+
+    @property
+    def coded(self) -> list[Interval]:
+        return intervals.without([(self.start, self.end)], self.uncoded)
+
+    @property
+    def coded_seconds(self) -> float:
+        return intervals.seconds_of(self.coded)
+
+    @property
+    def fingerprinted(self) -> dict[str, Any]:
+        """Its fields, less one that says nothing, so that earlier records keep their hash."""
+        return {key: own for key, own in asdict(self).items() if key != "uncoded" or own}
+
+    def is_coded(self, times: np.ndarray) -> np.ndarray:
+        return np.searchsorted(np.ravel(self.coded), times + _ROUNDING, "right") % 2 == 1
 
     def between(self, start: float, end: float) -> "Recording":
         """One stretch of it, with the spans that reach into that."""
         spans = tuple(span for span in self.spans if span.end > start and span.start < end)
-        return Recording(self.name, spans, start, end)
+        uncoded = tuple(intervals.parts_in((start, end), self.uncoded))
+        return Recording(self.name, spans, start, end, uncoded)
+
+    def stretches(self, holes: Iterable[Interval] = ()) -> list["Recording"]:
+        """Its unbroken stretches of coded time, less any further holes."""
+        return [self.between(*each) for each in intervals.without(self.coded, holes)]
+
+
+def spans_within(spans: Iterable[LabelledSpan], times: Iterable[Interval]) -> list[LabelledSpan]:
+    """The parts of the spans that lie in these times."""
+    ordered = intervals.union(times)
+    return [
+        replace(span, start=start, end=end)
+        for span in spans
+        for start, end in intervals.parts_in(span.times, ordered)
+    ]
 
 
 def labels_at(
@@ -45,17 +91,28 @@ def labels_at(
     times: np.ndarray | Sequence[float],
     classes: Sequence[str],
     background: str,
+    step: float = 0.0,
 ) -> np.ndarray:
     """The index in `classes` of the label at each time. `times` can have any shape and order.
 
     Where spans overlap, the one that began later wins, so one that lies inside another is kept.
+
+    Args:
+        step: The seconds between the times. A span that falls between two then takes the nearer.
     """
     index = {name: number for number, name in enumerate(classes)}
     moments = np.asarray(times, float) + _ROUNDING
     order = np.argsort(moments, axis=None, kind="stable")
     rising = moments.ravel()[order]
     labels = np.full(moments.size, index[background])
+    missed = []
     for span in sorted(spans, key=lambda span: (span.start, -span.end)):
-        first, stop = np.searchsorted(rising, (span.start, span.end))
+        first, stop = np.searchsorted(rising, span.times)
+        labels[order[first:stop]] = index[span.label]
+        if first == stop and span.end - span.start < step:
+            missed.append(span)
+    for span in sorted(missed, key=lambda span: span.end - span.start):
+        middle = (span.start + span.end) / 2
+        first, stop = np.searchsorted(rising, (middle - step / 2, middle + step / 2))
         labels[order[first:stop]] = index[span.label]
     return labels.reshape(moments.shape)

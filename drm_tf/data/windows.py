@@ -46,7 +46,9 @@ def moment_labels(records: Description, pieces: Sequence[ClipEntry]) -> np.ndarr
     for recording in records.recordings:
         if own := rows[recording.name]:
             times = np.array([moment_times(pieces[row], records.step) for row in own])
-            labels[own] = labels_at(recording.spans, times, records.classes, records.background)
+            labels[own] = labels_at(
+                recording.spans, times, records.classes, records.background, records.step
+            )
     return labels
 
 

@@ -1,5 +1,6 @@
 """Unbroken runs of one side's pieces, as the stretches whose timelines are scored."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,7 +17,7 @@ CHOOSING_PIECES = 100
 def true_stretches(
     records: Description, pieces: Sequence[ClipEntry], most: int | None = None
 ) -> list[tuple[Recording, list[int]]]:
-    """Each run's true labels, and the places of its pieces, of which it has at `most` so many."""
+    """Each coded stretch's true labels, and the places of its pieces: at `most` so many."""
     assert records.step
     recordings, step, found = {each.name: each for each in records.recordings}, records.step, []
     for whole_run in stretches(pieces, step):
@@ -25,7 +26,10 @@ def true_stretches(
             first, last = pieces[run[0]], pieces[run[-1]]
             whole = recordings[first.recording]
             start, end = max(whole.start, first.start), min(whole.end, moment_times(last, step)[-1])
-            found.append((whole.between(start, float(end)), run))
+            starts = [pieces[place].start for place in run]
+            for truth in whole.between(start, float(end)).stretches():
+                first_piece = max(bisect_right(starts, truth.start + 1e-6) - 1, 0)
+                found.append((truth, run[first_piece : bisect_right(starts, truth.end)]))
     return found
 
 

@@ -85,13 +85,9 @@ def seen_parts(
 
 
 def without(recording: Recording, parts: Iterable[LabelledSpan]) -> list[Recording]:
-    """The stretches of a recording that lie between these parts."""
-    stretches, start = [], recording.start
-    for first, last in [*sorted((p.start, p.end) for p in parts), (recording.end, recording.end)]:
-        if first - start > TIME_ROUNDING:
-            stretches.append(recording.between(start, first))
-        start = max(start, last)
-    return stretches
+    """The coded stretches of a recording that lie between these parts."""
+    stretches = recording.stretches(part.times for part in parts)
+    return [each for each in stretches if each.end - each.start > TIME_ROUNDING]
 
 
 def _windows(path: Path, recording: Recording, model: Runtime, step: float) -> list[Cut]:

@@ -5,7 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -240,7 +240,7 @@ def _items(description: Description, footage: Mapping[str, str]) -> dict[str, It
     if description.recordings:
         return {
             each.name: Item(
-                files.fingerprint(asdict(each) | {"name": None}),
+                files.fingerprint(each.fingerprinted | {"name": None}),
                 footage[each.name],
                 start=each.start,
                 seconds=each.end - each.start,

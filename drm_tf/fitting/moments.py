@@ -142,7 +142,8 @@ def _labels(data: Dataset, stretch: Stretch) -> np.ndarray:
     """Each moment's class, or -1 for one at either end that lies just outside."""
     truth, described = stretch.truth, data.description
     times = data.starts[truth.name] + _step(data) * np.array(stretch.moments)
-    labels = labels_at(truth.spans, times, described.classes, str(described.background))
+    idle = str(described.background)
+    labels = labels_at(truth.spans, times, described.classes, idle, _step(data))
     return np.where((truth.start - 1e-6 <= times) & (times < truth.end - 1e-6), labels, -1)
 
 
@@ -248,7 +249,7 @@ def _middles(
     described, found = data.description, {}
     for (truth, track), (_, run) in zip(tracks, true_stretches(described, pieces), strict=True):
         times = np.array([pieces[n].start for n in run]) + (PIECE_STEPS // 2 + 1) * track.step
-        times = np.minimum(times, max(truth.end - track.step, truth.start))
+        times = np.clip(times, truth.start, max(truth.end - track.step, truth.start))
         labels = labels_at(truth.spans, times, described.classes, str(described.background))
         rows = np.rint((times - track.start) / track.step).astype(int)
         for place, label, row in zip(run, labels.tolist(), rows, strict=True):

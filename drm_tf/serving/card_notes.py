@@ -37,6 +37,12 @@ WITH_NUMBERS = {
     r"([\d.]+) s in (\d+) place\(s\) have two labels": (
         r"\1 s in \2 place(s) have two labels or more. Each takes the label that began later."
     ),
+    r"Of ([\d.]+ (?:s|minutes)) of video, ([\d.]+ (?:s|minutes)) are coded": (
+        r"Of \1 of video, \2 are coded. Only coded time counts."
+    ),
+    r"Records leave out ([\d.]+ (?:s|minutes)) of coded time": (
+        r"Records leave out \1 of coded time, in pieces that are partly uncoded."
+    ),
     r"Subjects are unknown": (
         "Subjects are unknown, so one person may be in both training and test clips, and the "
         "score may flatter."

@@ -132,3 +132,23 @@ def test_no_frame_is_in_two_held_out_parts_even_of_one_recording(labels, tmp_pat
         low, high = np.clip([middle - 28, middle + 28], first, last)
         frames[part].update(range(low, high + 2))
     assert len(frames) == 2 and not set.intersection(*frames.values())
+
+
+@pytest.mark.parametrize("route", ["videos", "records"])
+def test_time_that_is_not_coded_is_neither_taught_nor_scored(labels, route, tmp_path):
+    labels = shutil.copytree(labels.parent, tmp_path / "study") / labels.name
+    rows = labels.read_text().splitlines()
+    # The first pan of each recording is there to be seen, but nobody says what it is.
+    firsts = {row.partition(",")[0]: row for row in reversed(rows[1:]) if ",left," in row}
+    hidden = [row.replace(",left,", ",hidden,") if row in firsts.values() else row for row in rows]
+    labels.write_text("\n".join(hidden))
+    options = {"background": True, "ignore": "hidden"}
+    if route == "records":
+        labels, options = drm_tf.prepare(labels, tmp_path / "records", **options), {}
+    run = drm_tf.train(labels, tmp_path / "run", gin_param=TINY_MODERN, fold=2, **options)
+    scores, pan = drm_tf.evaluate(run), pans(3)[0]
+    assert not any(t.start < pan.end and pan.start < t.end for t, _ in run.result("2").timelines)
+    if route == "videos":
+        assert scores.timeline.seconds == pytest.approx(30 - (pan.end - pan.start), abs=0.01)
+    assert (scores.timeline.true_spans, scores.timeline.f1_at_50) == (1, 1)
+    assert "are coded. Only coded time counts." in str(scores)

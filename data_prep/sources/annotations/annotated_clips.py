@@ -14,6 +14,7 @@ from data_prep.sources.recordings import as_recordings, background_class
 from data_prep.sources.spelling import bare_label, side_named, tidy, unify_spelling
 from data_prep.sources.video_files import recording_names
 from data_prep.splits import folds
+from drm_tf.data.intervals import Interval
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError
 from drm_tf.progress import say
@@ -41,9 +42,8 @@ def _usable(found: Annotations, request: Request) -> tuple[list[CodedVideo], lis
     # The missing spans aren't background, in this coding of the video or in another.
     doubted = {each.video for each, _ in unpaired}
     sure = [each for each in found.videos if each.video not in doubted]
-    # Only the user can say that a recording without annotations has no interactions.
-    coded = [each for each in sure if each.spans or request.background]
-    if blank := [found.name_of(e.video) for e in sure if not (e.spans or request.background)]:
+    coded = [each for each in sure if each.coded]
+    if blank := [found.name_of(each.video) for each in sure if not each.coded]:
         names = listed(blank, request.verbose)
         say(f"Left out {len(blank)} video(s) without spans: {names}")
     absent = [_absent(each, found) for each in coded if not _is_there(each)]
@@ -64,7 +64,9 @@ def _as_source(
     if subjects.groups:
         say(subjects.describe(request.verbose))
     labelled = {each.video for each in coded if found.spans_of(each)}
-    parts = {} if request.background else _coded_parts(coded, names)
+    parts: dict[str, list[Interval]] = defaultdict(list)
+    for each in coded:
+        parts[names[each.video]] += each.coded
 
     clips, files = [], {}
     idle = background_class(found.labels, request, whole=True) if is_whole else None
@@ -72,7 +74,7 @@ def _as_source(
         name = names[each.video]
         cuts = [(span.label, Span(span.start, span.end)) for span in found.spans_of(each)]
         if idle and not cuts and each.video not in labelled:
-            cuts = [(idle, parts.get(name, Span()))]
+            cuts = [(idle, Span())]
         for label, span in cuts:
             view = Footage(each.video, name, span)
             origin = f"{found.name_of(each.file)} ({label!r} at {span.start:g} s of {name})"
@@ -90,14 +92,6 @@ def _as_source(
         plan = folds.sided({clip.id: sides[files[clip.id]] for clip in clips})
     source = Source(clips, plan, problems + clashes, subjects_known=subjects.known)
     return as_recordings(source, request, series, parts) if is_whole else source
-
-
-def _coded_parts(coded: Sequence[CodedVideo], names: Mapping[Path, str]) -> dict[str, Span]:
-    """People often code only a part of a video: from its first annotation to its last."""
-    times: dict[str, list[float]] = defaultdict(list)
-    for each in coded:
-        times[names[each.video]] += [time for span in each.spans for time in (span.start, span.end)]
-    return {name: Span(min(its_own), max(its_own)) for name, its_own in times.items()}
 
 
 def _without_repeats(clips: Sequence[Clip], is_whole: bool) -> tuple[list[Clip], list[Problem]]:

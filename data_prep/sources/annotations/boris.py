@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
+from data_prep.clips import CHANGES
 from data_prep.sources.annotations.codings import (
     MAX_SECONDS,
-    POINTS,
     BadAnnotations,
     Coding,
     Medium,
@@ -19,6 +19,8 @@ from data_prep.sources.annotations.codings import (
 )
 from data_prep.sources.annotations.video_links import is_sound
 from data_prep.sources.spelling import bare_label
+from drm_tf.data import intervals
+from drm_tf.data.intervals import Interval
 
 NO_SUBJECT = "No focal subject"
 NO_VIDEO = "observation(s) without a video"
@@ -32,10 +34,13 @@ Act = tuple[str, str]
 
 @dataclass(frozen=True)
 class State:
+    """A point event is one that ends when it starts."""
+
     subject: str
     code: str
     start: float
     end: float
+    modifier: str = ""
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Switch:
     seconds: float
     subject: str
     code: str
-    modifiers: Hashable
+    modifiers: str
     starts: bool | None = None
 
 
@@ -66,13 +71,18 @@ class Camera:
 
 @dataclass(frozen=True)
 class Observation:
-    """`states` are on the first player's clock, and `lengths` are the videos', where stated."""
+    """`states` are on the first player's clock, and `lengths` are the videos', where stated.
+
+    Attributes:
+        interval: The part of that clock that was coded, where the observation is limited to one.
+    """
 
     name: str
     cameras: Sequence[Camera]
     lengths: Mapping[str, float]
     states: Sequence[State]
     unpaired: Collection[Act]
+    interval: Interval | None = None
 
 
 class _Behavior(msgspec.Struct):
@@ -93,10 +103,13 @@ class _MediaInfo(msgspec.Struct):
     media_creation_time: dict[str, float | str | None] = {}
 
 
-class _Observation(msgspec.Struct, rename={"offset": "time offset"}):
+class _Observation(
+    msgspec.Struct, rename={"offset": "time offset", "interval": "observation time interval"}
+):
     type: str = "MEDIA"
     file: dict[str, list[str]] | list[str] = {}
     offset: float = 0.0
+    interval: tuple[float | None, float | None] | None = None
     media_creation_date_as_offset: bool = False
     media_info: _MediaInfo = msgspec.field(default_factory=_MediaInfo)
     events: list[Any] = []
@@ -116,8 +129,6 @@ def read_boris_project(contents: Any, reading: Reading) -> list[Coding]:
         for event in shaped(observation.events, list[_Event], "BORIS"):
             if event.code not in is_state:
                 reading.left_out["event(s) whose behaviour is not in the ethogram"] += 1
-            elif not is_state[event.code]:
-                reading.left_out[POINTS] += 1
             else:
                 seconds = _number(event.seconds) - observation.offset
                 switches.append(Switch(seconds, event.subject, event.code, event.modifier))
@@ -134,8 +145,17 @@ def read_boris_project(contents: Any, reading: Reading) -> list[Coding]:
                     switches = _undated(switches, playlists.get(FIRST_PLAYER, []), info, reading)
                 except BadAnnotations as error:
                     cameras = [replace(camera, fault=str(error)) for camera in cameras]
-            states, unpaired = pair_switches(switches)
-            codings += place(Observation(name, cameras, info.length, states, unpaired), reading)
+            states, unpaired = pair_switches([each for each in switches if is_state[each.code]])
+            states += [
+                State(each.subject, each.code, each.seconds, each.seconds, each.modifiers)
+                for each in switches
+                if not is_state[each.code]
+            ]
+            # BORIS writes 0 for a limit that isn't set.
+            first, last = observation.interval or (0, 0)
+            interval = (first or 0.0, last or math.inf) if first or last else None
+            own = Observation(name, cameras, info.length, states, unpaired, interval)
+            codings += place(own, reading)
     return codings
 
 
@@ -164,7 +184,8 @@ def pair_switches(switches: Sequence[Switch]) -> tuple[list[State], set[Act]]:
         key = _bare(switch.subject, switch.code), switch.modifiers
         start = running.pop(key, None)
         if start and not switch.starts:
-            states.append(State(start.subject, start.code, start.seconds, switch.seconds))
+            times = start.seconds, switch.seconds
+            states.append(State(start.subject, start.code, *times, start.modifiers))
         elif switch.starts is False:
             unpaired.append(switch)
         else:
@@ -197,8 +218,12 @@ def place(observation: Observation, reading: Reading) -> list[Coding]:
                 tiers_add_up=True,
                 unpaired=unpaired,
                 fault=camera.fault,
+                coded=coded,
+                length=observation.lengths.get(link),
             )
-            for link in camera.playlist
+            for link, coded in zip(
+                camera.playlist, _coded_in_each(observation.interval, camera, edges), strict=True
+            )
         ]
         for coding in own:
             coding.tiers.update({tier: [] for tier, _ in sorted(unpaired)})
@@ -211,8 +236,21 @@ def place(observation: Observation, reading: Reading) -> list[Coding]:
     return codings
 
 
+def _coded_in_each(
+    interval: Interval | None, camera: Camera, starts: Sequence[float]
+) -> list[list[Interval] | None]:
+    """The part of each of a camera's videos that lies in the observation's interval."""
+    if not (interval and starts):
+        return [None] * len(camera.playlist)
+    first, last = (time - camera.offset for time in interval)
+    return [
+        intervals.parts_in((first - start, last - start), [(0.0, end - start)])
+        for start, end in pairwise([*starts, math.inf])
+    ]
+
+
 def _add_states(
-    states: Iterable[State],
+    states: Sequence[State],
     offset: float,
     edges: Sequence[float],
     codings: Sequence[Coding],
@@ -220,12 +258,33 @@ def _add_states(
 ) -> None:
     """`edges` are each video's start, and then the last one's end."""
     bounds = list(pairwise([-math.inf, *edges[1:]]))
+
+    def add(video: int, state: State, start: float, end: float) -> None:
+        tier, origin = state.subject or NO_SUBJECT, edges[video]
+        modifier = _modifier_name(state.modifier)
+        reading.add(codings[video], tier, state.code, start - origin, end - origin, modifier)
+
     for state in states:
-        start, end, tier = state.start - offset, state.end - offset, state.subject or NO_SUBJECT
-        if not start < end:
-            reading.add(codings[0], tier, state.code, start, end)
+        start, end = state.start - offset, state.end - offset
+        if start == end and math.isfinite(start):
+            for video in (n for n, (first, last) in enumerate(bounds) if first <= start < last):
+                add(video, state, start, end)
+        elif not start < end:
+            add(0, state, start, end)
         for video, first, last in _parts(start, end, bounds):
-            reading.add(codings[video], tier, state.code, first - edges[video], last - edges[video])
+            add(video, state, first, last)
+    if reading.points == CHANGES:  # The state that a point began goes on in the next video.
+        points = sorted((s for s in states if s.start == s.end), key=lambda state: state.start)
+        for video, edge in list(enumerate(edges[:-1]))[1:]:
+            for state in {s.subject: s for s in points if s.start - offset <= edge}.values():
+                if state.start - offset < edge:
+                    add(video, state, edge, edge)
+
+
+def _modifier_name(modifiers: str) -> str:
+    """BORIS joins the choices from several sets with `|`, and writes None for no choice."""
+    chosen = (each.strip() for each in modifiers.split("|"))
+    return "|".join(each for each in chosen if each not in ("", "None", "NA"))
 
 
 def _undated(

@@ -20,7 +20,7 @@ from data_prep.sources.annotations.boris import (
     video_starts,
     with_picture,
 )
-from data_prep.sources.annotations.codings import POINTS, BadAnnotations, Coding, Reading
+from data_prep.sources.annotations.codings import BadAnnotations, Coding, Reading
 from data_prep.sources.tables.cells import IS_HEADER, read_table
 from data_prep.sources.tables.columns import CLOCK, NUMBER, seconds_in
 from data_prep.sources.video_files import without_video_suffix
@@ -98,26 +98,27 @@ def _read_observation(
         if re.fullmatch(NUMBER, text)
     }
     offset = next((_seconds(row, "timeoffsets") for row in rows if row.get("timeoffsets")), None)
-    states, unpaired = _states(rows, offset or 0.0, reading)
+    states, unpaired = _states(rows, offset or 0.0)
     fault = _misfit(rows, playlist, lengths, offset, is_guess, reading) if playlist else ""
     cameras = [Camera(FIRST_PLAYER, playlist, fault=fault), *others]
     return place(Observation(name, cameras, lengths, states, unpaired), reading)
 
 
-def _states(rows: Sequence[Row], offset: float, reading: Reading) -> tuple[list[State], set[Act]]:
+def _states(rows: Sequence[Row], offset: float) -> tuple[list[State], set[Act]]:
     states, switches = [], []
     for row in rows:
         kind = _key(row.get("status" if "mediafilepath" in row else "behaviortype", ""))
         kind = kind or _key(row.get("status", ""))
         subject, code = row.get("subject", ""), row["behavior"]
+        modifiers = "|".join(cell for key, cell in row.items() if key.startswith("modifier"))
         if kind.startswith("point"):
-            reading.left_out[POINTS] += 1
+            seconds = _start(row) - offset
+            states.append(State(subject, code, seconds, seconds, modifiers))
         elif "stops" in row and _key(row["stops"]) in NOTHING:
-            switches.append(Switch(math.nan, subject, code, ()))
+            switches.append(Switch(math.nan, subject, code, modifiers))
         elif "stops" in row:
-            states.append(State(subject, code, _start(row) - offset, _end(row) - offset))
+            states.append(State(subject, code, _start(row) - offset, _end(row) - offset, modifiers))
         elif kind in ("start", "stop"):
-            modifiers = tuple(cell for key, cell in row.items() if key.startswith("modifier"))
             switches.append(Switch(_start(row) - offset, subject, code, modifiers, kind == "start"))
         else:
             raise BadAnnotations(f"Row {row['']} is no START, STOP or POINT. Export it again.")

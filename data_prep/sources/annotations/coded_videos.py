@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -18,11 +18,11 @@ from data_prep.sources.annotations.formats import (
     lengths_in_projects,
     read_codings,
 )
+from data_prep.sources.annotations.placing import Scheme, one_line, read_scheme
 from data_prep.sources.annotations.selection import CodedVideo, Link
 from data_prep.sources.annotations.video_links import VideoFinder, link_path
 from data_prep.sources.choices import choose
-from data_prep.sources.spelling import tidy
-from drm_tf.data.recordings import LabelledSpan
+from drm_tf.data.recordings import LabelledSpan, spans_within
 from drm_tf.data.video import VideoError, open_recording
 from drm_tf.errors import UserError
 from drm_tf.progress import say
@@ -92,16 +92,16 @@ def read_coded_videos(request: Request) -> Annotations | None:
         files = _read_files(root, request, found, finder)
         if not files:
             return found if found.problems else None
-        if request.columns:
-            raise UserError(
-                f"{bare_flag('--columns')} is for a list, and {request.root} is an annotation file."
-            )
+        for flag, given in (("--columns", request.columns), ("--time-unit", request.time_unit)):
+            if given:
+                raise UserError(
+                    f"{bare_flag(flag)} is for a list, and {request.root} is an annotation file."
+                )
         links = _link_videos(files, request, found, finder)
         if found.problems and not links and not found.camera_questions:
             return found
         codings = [coding for its_own in files.values() for coding in its_own]
-        tiers = selection.choose_tiers(codings, request.tier, request.root)
-        coded = _in_tiers(links, tiers, found, finder)
+        coded = _place_all(links, read_scheme(codings, request), found, finder)
         if coded or not found.camera_questions:
             _choose_spans(coded, request, found)
     check_count(_count(found.videos), root)
@@ -134,7 +134,10 @@ def _read_files(
     closed = frozenset([request.masks.resolve()] if request.masks else [])
     for path in candidates(root, closed) if root.is_dir() else [root]:
         lengths = partial(length_of, path.parent)
-        reading = Reading(path, request.frame_rate, lengths, found.left_out, rates)
+        find = partial(finder.find, folder=path.parent)
+        reading = Reading(
+            path, request.frame_rate, lengths, find, found.left_out, rates, request.points
+        )
         try:
             if (codings := read_codings(reading, is_source=path == root)) is not None:
                 files[path] = codings
@@ -178,36 +181,37 @@ def _link_videos(
     return kept
 
 
-def _in_tiers(
-    links: Iterable[tuple[Path, Link]], tiers: set[str], found: Annotations, finder: VideoFinder
+def _place_all(
+    links: Sequence[tuple[Path, Link]], scheme: Scheme, found: Annotations, finder: VideoFinder
 ) -> list[CodedVideo]:
-    coded = []
+    placed, elsewhere, lacking, unmarked = [], [], [], []
     for file, link in links:
-        others = [spans for tier, spans in link.coding.tiers.items() if tier not in tiers]
-        found.left_out["span(s) in other tiers"] += sum(map(len, others))
-        if others and len(others) == len(link.coding.tiers):
-            found.left_out["coding(s) with none of the chosen tiers"] += 1
-        else:
-            coded.append(_place(file, link, tiers, found, finder))
-    return coded
-
-
-def _place(
-    file: Path, link: Link, tiers: set[str], found: Annotations, finder: VideoFinder
-) -> CodedVideo:
-    coding, medium, video = link
-    spans = []
-    for span in (span for tier in coding.tiers if tier in tiers for span in coding.tiers[tier]):
-        start, end = (round(time + medium.origin, 6) for time in (span.start, span.end))
-        if end > 0:
-            spans.append(LabelledSpan(max(start, 0.0), end, _one_line(span.label)))
-        else:
-            found.left_out["span(s) that end before their video starts"] += 1
-    spans.sort(key=lambda span: (span.start, span.end, span.label))
-    name = ": ".join(filter(None, [found.name_of(file), coding.name]))
-    unpaired = frozenset(_one_line(label) for tier, label in coding.unpaired if tier in tiers)
-    video = video or finder.expected(medium.links, file.parent)
-    return CodedVideo(file, name, coding.session, medium.links[0], video, spans, unpaired)
+        coding, medium, video = link
+        spans, coded = scheme.place(link, found.left_out)
+        origin = found.origin_of(file, coding.session)
+        if scheme.is_about_other_tiers(coding):
+            elsewhere.append(origin)
+            continue
+        if absent := scheme.lacking(coding):
+            lacking.append(f"{origin} lacks {', '.join(map(repr, absent))}")
+        if scheme.windows and spans and not coded:
+            unmarked.append(origin)
+        inside = [span for span in spans if spans_within([span], coded)]
+        found.left_out["span(s) in time that isn't coded"] += len(spans) - len(inside)
+        name = ": ".join(filter(None, [found.name_of(file), coding.name]))
+        unpaired = frozenset(one_line(act) for t, act in coding.unpaired if t in scheme.classes)
+        video = video or finder.expected(medium.links, file.parent)
+        placed.append(
+            CodedVideo(file, name, coding.session, medium.links[0], video, inside, unpaired, coded)
+        )
+    for notice, origins in (
+        ("have annotations only in other tiers, so they count as not coded", elsewhere),
+        ("lack a chosen tier, so only their spans are coded, and no background", lacking),
+        (f"mark no window for {bare_flag('--coded')}, so they count as not coded", unmarked),
+    ):
+        if names := list(dict.fromkeys(origins)):
+            say(f"{len(names)} coding(s) {notice}: {listed(names, scheme.request.verbose, '; ')}")
+    return placed
 
 
 def _choose_spans(coded: list[CodedVideo], request: Request, found: Annotations) -> None:
@@ -220,10 +224,6 @@ def _choose_spans(coded: list[CodedVideo], request: Request, found: Annotations)
     found.labels = choose("--label", request.label, remarks) or set(labels)
     others = labels.keys() - found.labels
     found.left_out["span(s) with other labels"] += sum(labels[label] for label in others)
-
-
-def _one_line(label: str) -> str:
-    return tidy(" ".join(label.split()))
 
 
 def _count(videos: Iterable[CodedVideo]) -> int:

@@ -1,15 +1,16 @@
 """What every annotation tool's reader gives: for each video, labelled spans in named tiers."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from data_prep.clips import check_count
-from drm_tf.data.recordings import LabelledSpan
+from data_prep.clips import Points, check_count
+from drm_tf.data.intervals import Interval
 
 T = TypeVar("T")
 
@@ -42,6 +43,20 @@ class Medium:
 
 
 @dataclass(frozen=True)
+class Entry:
+    """One annotation, on its file's clock. A point event ends when it starts."""
+
+    start: float
+    end: float
+    value: str
+    modifier: str = ""
+
+    @property
+    def is_point(self) -> bool:
+        return self.start == self.end
+
+
+@dataclass(frozen=True)
 class Coding:
     """One pass over one video: an ELAN file, a BORIS observation, or an annotator's work.
 
@@ -54,16 +69,36 @@ class Coding:
         unpaired: The tier and label of each state whose starts and stops don't pair up. None of
             that state's spans is in `tiers`.
         fault: Why its times can't be placed in its video, if they can't.
+        lists_empty_tiers: Whether its tool saves a tier that has no annotations too.
+        coded: The time that it says was coded, if it says.
+        length: Its video's seconds, if it says.
+        untimed: The tier, start and end of each annotation that lacks one of those times.
     """
 
     media: Sequence[Medium]
-    tiers: defaultdict[str, list[LabelledSpan]] = field(default_factory=lambda: defaultdict(list))
+    tiers: defaultdict[str, list[Entry]] = field(default_factory=lambda: defaultdict(list))
     name: str = ""
     session: str = ""
     camera: str = ""
     tiers_add_up: bool = False
     unpaired: frozenset[tuple[str, str]] = frozenset()
     fault: str = ""
+    lists_empty_tiers: bool = False
+    coded: Sequence[Interval] | None = None
+    length: float | None = None
+    untimed: list[tuple[str, float | None, float | None]] = field(default_factory=list)
+
+    def entries(self) -> Iterator[tuple[str, Entry]]:
+        return ((tier, entry) for tier, entries in self.tiers.items() for entry in entries)
+
+    def around_untimed(self, tier: str) -> Iterator[Interval]:
+        """Where each annotation that lacks a time may lie: as far as its neighbour on that side."""
+        for _, start, end in (each for each in self.untimed if each[0] == tier):
+            others = self.tiers.get(tier, [])
+            if start is not None:
+                yield start, min((e.start for e in others if e.start > start), default=math.inf)
+            elif end is not None:
+                yield max((e.end for e in others if e.end < end), default=-math.inf), end
 
 
 @dataclass
@@ -72,30 +107,33 @@ class Reading:
 
     Attributes:
         length_of: The seconds in the video that a link names, if they can be found out.
+        find: The video that some links name, if it is there.
         own_rates: The frame rates that Label Studio's tasks gave for themselves.
     """
 
     path: Path
     frame_rate: float | None
     length_of: Callable[[str], float | None]
+    find: Callable[[Sequence[str]], Path | None]
     left_out: Counter[str]
     own_rates: set[float]
+    points: Points | None = None
     spans: int = 0
 
-    def add(self, coding: Coding, tier: str, label: str, start: float, end: float) -> None:
-        """Adds a span to a tier, or counts it among what is left out."""
+    def add(
+        self, coding: Coding, tier: str, label: str, start: float, end: float, modifier: str = ""
+    ) -> None:
+        """Adds a span or a point to a tier, or counts it among what is left out."""
         if not (abs(start) < MAX_SECONDS and abs(end) < MAX_SECONDS):
             self.left_out[UNTIMED] += 1
         elif not label.strip():
             self.left_out[UNLABELLED] += 1
-        elif round(start, 6) == round(end, 6):
-            self.left_out[POINTS] += 1
-        elif end < start:
+        elif round(end, 6) < round(start, 6):
             self.left_out["annotation(s) that end before they start"] += 1
         else:
             self.spans += 1
             check_count(self.spans, self.path)
-            coding.tiers[tier].append(LabelledSpan(start, end, label))
+            coding.tiers[tier].append(Entry(round(start, 6), round(end, 6), label, modifier))
 
 
 def shaped(contents: Any, kind: type[T], tool: str) -> T:

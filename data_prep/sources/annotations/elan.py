@@ -3,6 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError
 
@@ -53,17 +54,33 @@ def read_elan(data: bytes, reading: Reading) -> list[Coding]:
         length = (parent[1] - parent[0]) / count
         return parent[0] + place * length, parent[0] + (place + 1) * length
 
-    coding = Coding(_media(header))
+    def known_edges(annotation: Element | None) -> tuple[float | None, float | None]:
+        for _ in range(MAX_DEPTH):
+            if annotation is not None and annotation.tag == "REF_ANNOTATION":
+                annotation = by_id.get(annotation.get("ANNOTATION_REF", ""))
+        start, end = ("", "") if annotation is None else _slots_of(annotation)
+        return slots.get(start), slots.get(end)
+
+    coding = Coding(_media(header), lists_empty_tiers=True)
     for tier in document.iterfind("TIER"):
         name = tier.get("TIER_ID", "")
-        coding.tiers.setdefault(name, [])
+        earlier = coding.tiers.setdefault(name, [])
         for annotation in tier.iterfind("ANNOTATION/*"):
             if times := times_of(annotation):
                 value = annotation.findtext("ANNOTATION_VALUE", "").strip()
-                reading.add(coding, name, value or name, *(round(time, 3) for time in times))
+                reading.add(coding, name, value or name, round(times[0], 3), round(times[1], 3))
             else:
                 reading.left_out[UNTIMED] += 1
+                start, end = known_edges(annotation)
+                if start is None and end is None:  # A tier is saved in the order of time.
+                    start = (earlier[-1].start + earlier[-1].end) / 2 if earlier else -1.0
+                coding.untimed.append((name, start, end))
     return [coding]
+
+
+def linked_media(path: Path) -> list[Medium]:
+    header = _parse(path.read_bytes()).find("HEADER")
+    return [] if header is None else _media(header)
 
 
 def _parents_first(tiers: list[Element]) -> list[Element]:

@@ -10,11 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from data_prep.clips import ANNOTATION_OPTIONS, Request
+from data_prep.clips import ANNOTATION_OPTIONS, LIST_OPTIONS, Request
 from data_prep.sources.annotations.boris import read_boris_project, video_lengths
 from data_prep.sources.annotations.boris_exports import read_boris_export
 from data_prep.sources.annotations.codings import MAX_DEPTH, BadAnnotations, Coding, Reading
 from data_prep.sources.annotations.elan import read_elan
+from data_prep.sources.annotations.elan_exports import read_elan_export
+from data_prep.sources.annotations.frame_tables import may_be_frame_table, read_frame_table
 from data_prep.sources.annotations.label_studio import read_label_studio
 from data_prep.sources.annotations.via import read_via
 from data_prep.sources.annotations.video_links import link_path
@@ -24,7 +26,10 @@ from drm_tf.data.video.folders import visible
 from drm_tf.errors import UserError
 from drm_tf.usage import bare_flag
 
-KINDS = "an ELAN file, a BORIS project or export, a VIA 3 project or a Label Studio timeline export"
+KINDS = (
+    "an ELAN file or export, a BORIS project or export, a VIA 3 project, a Label Studio timeline "
+    "export, or a table with a row for each frame"
+)
 MAX_BYTES = 50_000_000
 HEAD_BYTES = 200_000
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
@@ -39,6 +44,7 @@ JSON_OPENINGS = (b'"project_format_version"', b'"data_format_version"', b'"compl
 BORIS_COLUMN = re.compile(
     rb"(?i)behaviou?r[ _.]?type|media[ _.]?file[ _.]?path|observation[ _.]?id"
 )
+ELAN_COLUMN = re.compile(rb"(?i)begin[ _.]time[ _.-]+(msec|ss.msec|hh.mm|pal|ntsc|smpte)")
 
 
 def candidates(folder: Path, closed: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -55,8 +61,10 @@ def candidates(folder: Path, closed: frozenset[Path] = frozenset()) -> Iterator[
 
 def check_without_annotations(request: Request) -> None:
     """Refuses what makes sense only for annotation files, in a source that has none."""
+    if request.time_unit and request.root.is_dir():
+        raise UserError(f"{bare_flag('--time-unit')} is for a list. Name the list's own file.")
     for name in ANNOTATION_OPTIONS:
-        if getattr(request, name) and (name != "coding" or request.root.is_dir()):
+        if getattr(request, name) and (name not in LIST_OPTIONS or request.root.is_dir()):
             raise UserError(
                 f"{bare_flag('--' + name.replace('_', '-'))} is for annotation files, and "
                 f"{request.root} holds none. They are {KINDS}."
@@ -82,7 +90,13 @@ def read_codings(reading: Reading, is_source: bool) -> list[Coding] | None:
             raise UserError(f"{path} is empty or damaged, with no header row. Save it again.")
         if is_source and head.startswith(b"PK\3\4") and not zipfile.is_zipfile(path):
             raise UserError(f"{path} is damaged, and can't be read as a workbook. {SAVE_AGAIN}")
-        return read_boris_export(reading) if BORIS_COLUMN.search(head) else None
+        if BORIS_COLUMN.search(head):
+            return read_boris_export(reading)
+        if ELAN_COLUMN.search(head):
+            return read_elan_export(reading, is_source)
+        # A workbook's rows can't be seen without opening it.
+        if may_be_frame_table(head) or (is_source and name.endswith(".xlsx")):
+            return read_frame_table(reading, is_source)
     if name.endswith(".json"):
         with path.open("rb") as file:
             letters = file.read(MAX_BYTES).replace(b"\0", b"")

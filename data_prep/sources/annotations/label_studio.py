@@ -116,6 +116,8 @@ def _add(coding: Coding, result: _Result, rate: float, reading: Reading) -> None
     for frames in value.ranges or [_Range()]:
         if frames.start is None or frames.end is None:
             reading.left_out[UNTIMED] += 1
+            start = None if frames.start is None else (frames.start - 1) / rate
+            coding.untimed.append((result.from_name, start, frames.end and frames.end / rate))
             continue
         # Frames count from 1, and the last one is included.
         first, last = sorted((frames.start, frames.end))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from data_prep.sources.annotations.codings import BadAnnotations, Coding, Medium
 from data_prep.sources.annotations.video_links import VideoFinder, link_path
 from data_prep.sources.choices import choose, listing, matching
+from drm_tf.data.intervals import Interval, seconds_of
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.errors import UserError
 from drm_tf.usage import bare_flag
@@ -28,6 +29,7 @@ class CodedVideo:
         link: The video as the file names it.
         video: Where the video is, or else where it should be.
         unpaired: The labels whose starts and stops don't pair up, and so have no spans.
+        coded: The time in which what has no span is background.
     """
 
     file: Path
@@ -37,6 +39,7 @@ class CodedVideo:
     video: Path
     spans: Sequence[LabelledSpan]
     unpaired: frozenset[str]
+    coded: Sequence[Interval]
 
 
 class Link(NamedTuple):
@@ -47,11 +50,13 @@ class Link(NamedTuple):
     video: Path | None
 
 
-def choose_tiers(codings: Sequence[Coding], patterns: Sequence[str], root: Path) -> set[str]:
-    labels: dict[str, Counter[str]] = defaultdict(Counter)
-    for coding in codings:
-        for tier, spans in coding.tiers.items():
-            labels[tier].update(span.label for span in spans)
+def choose_tiers(
+    codings: Sequence[Coding],
+    labels: Mapping[str, Counter[str]],
+    patterns: Sequence[str],
+    root: Path,
+) -> set[str]:
+    """`labels` counts the values in each tier that could be classes."""
     remarks = {
         tier: f"({counts.total()} span(s)"
         + "".join(f", {label[:30]!r}" for label, _ in counts.most_common(EXAMPLES))
@@ -60,7 +65,7 @@ def choose_tiers(codings: Sequence[Coding], patterns: Sequence[str], root: Path)
     }
     if patterns:
         return choose("--tier", patterns, remarks)
-    rivals = {t for c in codings if not c.tiers_add_up for t, spans in c.tiers.items() if spans}
+    rivals = {t for c in codings if not c.tiers_add_up for t in c.tiers if c.tiers[t] and labels[t]}
     if len(rivals) > 1:
         used = {tier: remark for tier, remark in remarks.items() if labels[tier]}
         raise UserError(
@@ -168,8 +173,8 @@ def settle_rivals(
         by_video[each.video].append(each)
     kept, questions = [], []
     for video, rivals in by_video.items():
-        # A project and its own export say the same.
-        last_if_named = sorted(rivals, key=lambda each: each.coding in named)
+        # A project and its own export have the same spans, but only the project has its interval.
+        last_if_named = sorted(rivals, key=lambda e: (e.coding in named, -seconds_of(e.coded)))
         alike = {(tuple(each.spans), each.unpaired): each for each in last_if_named}
         rivals = [each for each in alike.values() if each.spans or each.unpaired] or rivals[:1]
         chosen = [each for each in rivals if each.coding in named]

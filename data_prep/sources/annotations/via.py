@@ -5,7 +5,6 @@ from typing import Any
 import msgspec
 
 from data_prep.sources.annotations.codings import (
-    POINTS,
     UNLABELLED,
     UNTIMED,
     Coding,
@@ -63,13 +62,13 @@ def read_via(contents: Any, reading: Reading) -> list[Coding]:
         ]
         if view not in codings:
             reading.left_out["annotation(s) without a video"] += 1
-        elif len(segment.z) != 2:
-            reading.left_out[POINTS if len(segment.z) == 1 else UNTIMED] += 1
+        elif len(segment.z) not in (1, 2):
+            reading.left_out[UNTIMED] += 1
         elif not labels:
             reading.left_out[UNLABELLED] += 1
         else:
             for tier, label in labels:
-                reading.add(codings[view], tier, label, *segment.z)
+                reading.add(codings[view], tier, label, segment.z[0], segment.z[-1])
     return [coding for coding in codings.values() if coding.tiers]
 
 

@@ -55,12 +55,21 @@ class Table:
         return [row[place] for row in self.rows.values()]
 
 
-def read_table(path: Path, rate: Rating, title_lines: int = MAX_TITLE_LINES) -> Table:
-    """Reads a CSV or an `.xlsx`. Its header is the first of its best rated rows near the top."""
+def read_table(
+    path: Path, rate: Rating, title_lines: int = MAX_TITLE_LINES, for_frames: bool = False
+) -> Table:
+    """Reads a CSV or an `.xlsx`. Its header is the first of its best rated rows near the top.
+
+    Args:
+        for_frames: Whether a row is a frame, and so doesn't count toward the limit on clips.
+    """
     _check_size(path, path.stat().st_size)
     data = path.read_bytes()
     read = _read_workbook if data[:4] == b"PK\3\4" else _read_csv
-    return read(path, data, rate, title_lines)
+    table = read(path, data, rate, title_lines)
+    if not for_frames:
+        check_count(len(table.rows), path)
+    return table
 
 
 def decode_text(data: bytes) -> str | None:
@@ -168,7 +177,8 @@ def _table(
     for number, row in numbered:
         if any(row) and row != header:
             body[number] = row + [""] * (width - len(row))
-            check_count(len(body), path)
+            if len(body) > MAX_SHEET_ROWS:
+                raise UserError(f"{path} has over {MAX_SHEET_ROWS:,} rows, the limit. Split it up.")
     return Table(header[:width], body, decimal_mark, above)
 
 

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+from data_prep.clips import Request
 from data_prep.notices import listed
+from data_prep.sources.points import how_to_read_points
 from data_prep.sources.spelling import side_named
 from data_prep.sources.tables.cells import IS_HEADER, Table, read_table
 from data_prep.sources.video_files import without_video_suffix
@@ -16,7 +18,7 @@ from drm_tf.errors import UserError
 from drm_tf.progress import say
 from drm_tf.usage import bare_flag
 
-UNITS: dict[str, float] = {"": 1, "s": 1, "secs?": 1, "seconds?": 1, "h*mmss+(ms|f+)?": 1}
+UNITS: dict[str, float] = {"": 1, "s": 1, "secs?": 1, "seconds?": 1, "(h*mm)?ss+(ms|msec|f+)?": 1}
 UNITS |= {"ms|msecs?|millis|milliseconds?": 0.001, "mins?|minutes?": 60}
 _OF = "(video|clip|action|event|segment|behaviou?r|time|t)?"
 _WHEN = rf"(time|timestamp|at)?(in)?(?P<unit>{'|'.join(UNITS)})"
@@ -28,6 +30,7 @@ NAMES = {
     "start": rf"{_OF}(start|onset|begin|beginning|from){_WHEN}",
     "end": rf"{_OF}(end|offset|stop|finish|to){_WHEN}",
     "duration": rf"{_OF}(duration|dur|length){_WHEN}",
+    "tier": r"tier(id|name)?",
     "subject": rf"(subject|subj|participant|person|pair|dyad){_WHICH}",
     "rater": rf"((rat|cod|labell?|scor|observ|review)er|annotator|judge){_WHICH}"
     "|(rated|coded|labell?ed|scored|annotated)by",
@@ -51,7 +54,13 @@ NOT_TIMES = re.compile(
     r"(width|height|fps|rate|size|age|score|rating|confidence|year|day|date|visit|session|trial"
     r"|take|set|id|index|row|no|number|count|camera|frames)$"
 )
-ELAN_EXPORT = "ELAN's own text export names no video and no unit, so use its .eaf."
+ELAN_EXPORT = "From ELAN, use the .eaf, or export a separate column for each tier."
+# Times that a list can have only with `--time-unit frames`, and a start only with `--points`.
+IN_FRAMES = {
+    "start": r"(start|onset|begin|first|from)frames?(no|nr|num|number|idx|index)?|frames?start",
+    "end": r"(end|offset|stop|last|to)frames?(no|nr|num|number|idx|index)?|frames?(end|stop)",
+}
+POINT_TIME = rf"(event)?(time|timestamp|t|at)(in)?(?P<unit>{'|'.join(UNITS)})|seconds|frames?"
 MISSPELLING_LIKENESS = 0.8
 NUMBER = r"(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?"
 CLOCK = r"\d+(:[0-5]?\d){1,2}([.,]\d+)?"
@@ -81,15 +90,9 @@ class Column:
         return next((size for words, size in UNITS.items() if re.fullmatch(words, unit)), 1)
 
 
-def read_columns(
-    path: Path, choices: Sequence[str], verbose: bool
-) -> tuple[Table, dict[str, Column]]:
-    """A list, and its columns by role.
-
-    Args:
-        choices: As `--columns` gives them, such as `label=verb,split=`.
-    """
-    chosen = _parse_choices(",".join(choices))
+def read_columns(request: Request) -> tuple[Table, dict[str, Column]]:
+    """A list, and its columns by role."""
+    path, chosen = request.root, _parse_choices(",".join(request.columns))
 
     def rate(header: Sequence[str]) -> int:
         patterns = (re.escape(chosen.get(role, "")) or NAMES[role] for role in ("path", "label"))
@@ -119,15 +122,20 @@ def read_columns(
     if any(chosen.get(role) == "" for role in ("start", "end")) and "duration" not in chosen:
         open_roles = [role for role in open_roles if role not in TIMES]
     for role in open_roles:
-        if column := _recognise(path, role, _unused(free, roles), roles):
+        rest = _unused(free, roles)
+        counts_frames = request.time_unit == "frames" and role in IN_FRAMES
+        column = _named(rest, IN_FRAMES[role]) if counts_frames else None
+        if column := column or _recognise(path, role, rest, roles):
             roles[role] = column
-    _check_times(path, roles, chosen)
+    if "start" in open_roles and not roles.keys() & set(TIMES):
+        roles |= _other_times(_unused(free, roles), roles["path"], request)
+    _check_times(request, roles, chosen)
     _check_rest(path, _unused(free, roles), roles, [r for r in open_roles if r not in roles])
     for role, column in roles.items():
         if role not in chosen and _letters(column.title) != _letters(role):
             say(f"Reading the column {column.title!r} as `{role}`")
     if unused := [repr(column.title) for column in _unused(free, roles)]:
-        say(f"Passing over {len(unused)} column(s): {listed(unused, verbose)}")
+        say(f"Passing over {len(unused)} column(s): {listed(unused, request.verbose)}")
     return table, roles
 
 
@@ -175,18 +183,39 @@ def _recognise(
     return found[0] if found else None
 
 
-def _check_times(path: Path, roles: dict[str, Column], chosen: dict[str, str]) -> None:
-    given = [role for role in TIMES if role in roles]
-    if given and given not in (["start", "end"], ["start", "duration"]):
+def _named(columns: Sequence[Column], pattern: str) -> Column | None:
+    found = [c for c in columns if re.fullmatch(pattern, _letters(c.title)) and c.is_like_times]
+    return found[0] if len(found) == 1 else None
+
+
+def _other_times(rest: list[Column], paths: Column, request: Request) -> dict[str, Column]:
+    """Frames, or the one time of a point event. Without its flag, either is then asked about."""
+    start, end = (_named(rest, pattern) for pattern in IN_FRAMES.values())
+    if start and end:
+        return {"start": start, "end": end}
+    # Beside whole files, a time may be anything.
+    is_wanted = request.points or len(set(paths.values)) < len(paths.values)
+    point = _named(rest, POINT_TIME) if is_wanted else None
+    return {"start": point} if point else {}
+
+
+def _check_times(request: Request, roles: dict[str, Column], chosen: dict[str, str]) -> None:
+    path, given = request.root, [role for role in TIMES if role in roles]
+    are_points = given == ["start"] and request.points
+    if given and given not in (["start", "end"], ["start", "duration"]) and not are_points:
         raise UserError(
             f"{path} has times in {' and '.join(repr(roles[role].title) for role in given)}, and a "
             "cut needs a start with either an end or a duration. Name them, as in "
             f"{bare_flag('--columns', 'start=NAME,end=NAME')}, or take whole files with "
             f"{bare_flag('--columns', 'start=,end=')}."
+            + (f" For point events, {how_to_read_points()}" if given == ["start"] else "")
         )
     for role in given:
-        if "frame" in _letters(roles[role].title):
-            raise UserError(f"{path} counts {roles[role].title!r} in frames. Give seconds.")
+        if "frame" in _letters(roles[role].title) and not request.time_unit:
+            raise UserError(
+                f"{path} seems to count {roles[role].title!r} in frames. If so, say "
+                f"{bare_flag('--time-unit', 'frames')}."
+            )
     # People have numbers too, and an action goes from either of them to the other.
     is_guess = "start" not in chosen and "end" in roles
     if is_guess and _letters(roles["start"].title) == "from":

@@ -3,20 +3,30 @@
 import os
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from data_prep.clips import Clip, Footage, Plan, Problem, Request, Source, cut_id, whole_recordings
-from data_prep.sources.recordings import as_recordings
+from data_prep.sources.annotations.codings import BadAnnotations
+from data_prep.sources.annotations.elan import linked_media
+from data_prep.sources.annotations.video_links import VideoFinder
+from data_prep.sources.points import how_to_read_points
+from data_prep.sources.recordings import as_recordings, background_class
 from data_prep.sources.spelling import bare_label, read_as_text, side_named, tidy, unify_spelling
 from data_prep.sources.tables.cells import ExactNumber, Table
 from data_prep.sources.tables.columns import CLOCK, NUMBER, TIMES, Column, read_columns, seconds_in
+from data_prep.sources.tables.meanings import Meanings, Row, with_points_as_spans
 from data_prep.sources.tables.raters import RatedRow, choose_rows
-from data_prep.sources.video_files import recording_names
+from data_prep.sources.tables.time_units import FrameClock, check_unit
+from data_prep.sources.video_files import recording_names, without_video_suffix
 from data_prep.splits import folds
-from drm_tf.data.video import Span
+from drm_tf.data import intervals
+from drm_tf.data.intervals import Interval
+from drm_tf.data.video import Span, VideoError
 from drm_tf.errors import UserError
+from drm_tf.progress import say
 from drm_tf.usage import bare_flag
 
 VIEWS = ("path", "second_view")
@@ -26,19 +36,29 @@ GROUPED = re.compile(r"\d{1,3}((,\d{3})+\.\d+|(\.\d{3})+,\d+|([ '\u2019]\d{3})+(
 
 
 def read_rows(request: Request) -> Source:
-    table, columns = read_columns(request.root, request.columns, request.verbose)
+    table, columns = read_columns(request)
     _check_flags(columns, request)
-    reader = _RowReader(table, columns, request.root.parent)
-    clips, numbers, problems = [], {}, {}
-    wanted = list(table.rows)
+    reader = _RowReader(table, columns, request)
+    named = {number: reader.names(number) for number in table.rows}
+    labels, tiers = ([each[n] for each in named.values()] for n in (0, 1))
+    meanings = Meanings.of(labels, tiers, request)
+    wanted = [number for number in table.rows if meanings.is_read(*named[number])]
     if "rater" in columns:
         wanted = choose_rows({number: reader.rated(number) for number in wanted}, request)
+    rows, problems = {}, {}
     for number in wanted:
         try:
-            clips.append(reader.clip(number))
-            numbers[clips[-1].origin] = number
+            rows[number] = Row(reader.clip(number), named[number][1])
         except ValueError as error:
             problems[number] = Problem(reader.origin(number), str(error))
+    if not request.time_unit and reader.has_plain_numbers:
+        check_unit([row.clip.view for row in rows.values()], request)
+    rows = with_points_as_spans(rows, request)
+    numbers = {row.clip.origin: number for number, row in rows.items()}
+    clips, coded = meanings.acts(rows.values()), meanings.coded(rows.values())
+    is_whole = request.background or (request.coded and request.background is None)
+    if is_whole:
+        clips = _in_coded_time(clips, [row.clip for row in rows.values()], coded, request)
 
     by_id: dict[str, Clip] = {}
     repeats = set()
@@ -54,7 +74,7 @@ def read_rows(request: Request) -> Source:
 
     plan = _plan(columns, cells, request)
     source = Source(usable, plan, list(problems.values()), subjects_known="subject" in columns)
-    if not request.background:
+    if not is_whole:
         return source
     # What a bad row covers isn't background, so its whole recording is in doubt.
     unsure = {reader.path(number) for number in problems.keys() - repeats}
@@ -65,27 +85,62 @@ def read_rows(request: Request) -> Source:
     sure = [clip for clip in usable if clip.view.path not in unsure]
     series = whole_recordings(sorted({clip.view.name for clip in sure}))
     source = replace(source, clips=sure, problems=[*source.problems, *doubts])
-    return as_recordings(source, request, series, parts={})
+    return as_recordings(source, request, series, coded)
+
+
+def _in_coded_time(
+    acts: Sequence[Clip],
+    rows: Sequence[Clip],
+    coded: Mapping[str, list[Interval]],
+    request: Request,
+) -> list[Clip]:
+    """A video in whose coded time nothing happens gets one row, of background."""
+    kept = [
+        clip
+        for clip in acts
+        if intervals.parts_in((clip.view.span.start, clip.view.span.end), coded[clip.view.name])
+    ]
+    if len(kept) < len(acts):
+        say(f"Left out {len(acts) - len(kept)} row(s) in time that isn't coded")
+    active = {clip.view.name for clip in kept}
+    quiet = {row.view.name: row for row in rows if coded[row.view.name]}
+    if not (names := sorted(quiet.keys() - active)):
+        return kept
+    idle = str(background_class((clip.label for clip in acts), request, whole=True))
+    for row in map(quiet.__getitem__, names):
+        own, *second = (replace(view, span=Span()) for view in row.views)
+        kept.append(Clip(cut_id(own), idle, row.group, row.origin, own, *second))
+    return kept
 
 
 class _RowReader:
     """Makes a clip of the row with a given number, or raises `ValueError` with the cause."""
 
-    def __init__(self, table: Table, columns: Mapping[str, Column], folder: Path) -> None:
-        self._table, self._columns, self._folder = table, columns, folder.resolve()
+    def __init__(self, table: Table, columns: Mapping[str, Column], request: Request) -> None:
+        self._table, self._columns, self._request = table, columns, request
+        self._folder = request.root.parent.resolve()
+        self._finder = VideoFinder(self._folder)
+        self._locate, self._clock = cache(self._located), cache(FrameClock.of)
         self._views = [role for role in VIEWS if role in columns]
         self._names = recording_names(
             self._relative(number, role) for number in table.rows for role in self._views
         )
         self._recordings = whole_recordings(self._names.values())
         # The marks that unambiguous times use, or else the one that the file's kind implies.
-        times = (time for role in TIMES if role in columns for time in columns[role].values)
+        times = [time for role in TIMES if role in columns for time in columns[role].values]
+        self.has_plain_numbers = all(re.fullmatch(r"\d*([.,]0+)?", time) for time in times)
+        self.has_plain_numbers &= all(columns[role].unit == 1 for role in TIMES if role in columns)
         clear = "".join(_ungrouped(time) for time in times if not MAYBE_THOUSANDS.fullmatch(time))
         self._decimal_marks = set(clear) & {".", ","} or {table.decimal_mark}
 
     def cells(self, number: int) -> dict[str, str]:
         row = self._table.rows[number]
         return {role: row[column.place] for role, column in self._columns.items()}
+
+    def names(self, number: int) -> tuple[str, str]:
+        """Its label and its tier."""
+        cells = self.cells(number)
+        return read_as_text(tidy(cells["label"])), read_as_text(tidy(cells.get("tier", "")))
 
     def clip(self, number: int) -> Clip:
         cells = self.cells(number)
@@ -95,11 +150,16 @@ class _RowReader:
                 "the delimiter."
             )
         for role, text in cells.items():
-            if not text and role not in (*TIMES, "rater"):
+            if not text and role not in (*TIMES, "rater", "tier"):
                 raise ValueError(f"Its {role} is empty. Fill it in.")
         for role, check in (("fold", _fold), ("split", _side)):
             if role in cells:
                 check(cells[role])
+        if self._request.class_from == "tier" and not cells["tier"]:
+            raise ValueError("Its tier is empty. Fill it in.")
+        for role in self._views:
+            if doubt := self._locate(cells[role])[1]:
+                raise ValueError(doubt)
         span = self._span(cells)
         views = [
             Footage(self.path(number, role), self._names[self._relative(number, role)], span)
@@ -110,8 +170,7 @@ class _RowReader:
         # Two wearers' recordings of one meeting are one group, whichever comes first.
         recording = min(self._recordings[view.name] for view in views)
         group = tidy(cells["subject"]) if "subject" in cells else recording
-        label = read_as_text(tidy(cells["label"]))
-        return Clip(cut_id(views[0]), label, group, self.origin(number), *views)
+        return Clip(cut_id(views[0]), self.names(number)[0], group, self.origin(number), *views)
 
     def rated(self, number: int) -> RatedRow:
         cells = self.cells(number)
@@ -127,7 +186,23 @@ class _RowReader:
         return f"row {number} ({name})"
 
     def path(self, number: int, role: str = "path") -> Path:
-        return Path(os.path.normpath(self._folder / self.cells(number)[role].replace("\\", "/")))
+        return self._locate(self.cells(number)[role])[0]
+
+    def _located(self, cell: str) -> tuple[Path, str]:
+        """The video that a cell names, also by its stem or its `.eaf`, and any doubt about it."""
+        path = Path(os.path.normpath(self._folder / cell.replace("\\", "/")))
+        stem = re.sub(r"(?i)\.eaf$", "", cell)
+        is_there = os.path.exists(path)  # noqa: PTH110 (A cell may be too long to be a path.)
+        if stem == cell and (is_there or not cell or without_video_suffix(cell) != cell):
+            return path, ""
+        try:
+            media = linked_media(path) if is_there else []
+            if any(medium.origin for medium in media) or len(media) > 1:
+                return path, f"{path.name} has several videos or an offset. Train on that file."
+            found = self._finder.find(media[0].links, path.parent) if media else None
+            return found or self._finder.find([stem], self._folder) or path, ""
+        except BadAnnotations as error:
+            return path, str(error).partition(". Put the right")[0] + ". Give the video's own path."
 
     def _relative(self, number: int, role: str = "path") -> str:
         return Path(os.path.relpath(self.path(number, role), self._folder)).as_posix()
@@ -137,23 +212,37 @@ class _RowReader:
         given = [role for role in ("start", closing) if cells.get(role)]
         if not given:
             return Span()
-        if len(given) == 1:
+        if len(given) == 1 and not (given == ["start"] and self._request.points):
             raise ValueError(
                 f"It has only one of start and {closing}. Give both, or neither for all of it."
             )
-        start, second = (self._time(role, cells[role]) for role in given)
-        span = Span(round(start, 6), round(second if closing == "end" else start + second, 6))
-        if span.end <= span.start:
-            raise ValueError(f"Its end, {span.end:g} s, is not after its start, {span.start:g} s.")
+        start, *rest = (self._time(role, cells[role]) for role in given)
+        end = rest[0] if rest and closing == "end" else start + sum(rest)
+        if self._request.time_unit == "frames":
+            try:
+                clock = self._clock(self._locate(cells["path"])[0], self._request.frame_rate)
+            except VideoError as error:
+                rate = bare_flag("--frame-rate", "R")
+                raise ValueError(f"{error.cause} Its frames need the video, or {rate}.") from None
+            start, end = clock.seconds(start), clock.seconds(end)
+        span = Span(round(start, 6), round(end, 6))
+        if span.end < span.start or (span.end == span.start and not self._request.points):
+            raise ValueError(
+                f"Its end, {span.end:g} s, is not after its start, {span.start:g} s."
+                + (f" For point events, {how_to_read_points()}" * (span.end == span.start))
+            )
         return span
 
     def _time(self, role: str, cell: str) -> float:
-        text = _ungrouped(cell)
+        text, stated = _ungrouped(cell), self._request.time_unit
+        if stated == "frames" and not re.fullmatch(NUMBER, text):
+            raise ValueError(f"Its {role} is {text!r}, which is no frame's number.")
         if re.fullmatch(CLOCK, text):
             return seconds_in(text)
         if not (match := re.fullmatch(rf"(?P<number>{NUMBER}) ?(?P<unit>s|sec)?", text)):
             raise ValueError(f"Its {role} is {text!r}. Write seconds (75.5) or mm:ss.s (01:15.5).")
-        number, unit = match["number"], 1 if match["unit"] else self._columns[role].unit
+        usual = {None: self._columns[role].unit, "ms": 0.001}.get(stated, 1)
+        number, unit = match["number"], 1 if match["unit"] else usual
         mark = MAYBE_THOUSANDS.fullmatch(number)
         if mark and {mark[1]} != self._decimal_marks and not isinstance(cell, ExactNumber):
             raise ValueError(
@@ -184,6 +273,20 @@ def _side(text: str) -> str:
 
 
 def _check_flags(columns: Mapping[str, Column], request: Request) -> None:
+    if (request.tier or request.class_from == "tier") and "tier" not in columns:
+        raise UserError(
+            f"{bare_flag('--tier' if request.tier else '--class-from')} needs a `tier` column, "
+            f"and {request.root} has none. Name yours, as in {bare_flag('--columns', 'tier=who')}."
+        )
+    if request.class_from == "modifier":
+        raise UserError(
+            f"In a list, name the class's column, as in {bare_flag('--columns', 'label=modifier')}."
+        )
+    if request.frame_rate and request.time_unit != "frames":
+        raise UserError(
+            f"{bare_flag('--frame-rate')} is for times in frames. If {request.root} has those, add "
+            f"{bare_flag('--time-unit', 'frames')}."
+        )
     fixed = [f"the column {columns[role].title!r}" for role in ("fold", "split") if role in columns]
     fixed += [bare_flag("--folds")] if request.folds else []
     if len(fixed) > 1:

@@ -70,7 +70,7 @@ def labelled(name, seconds, group=None, length=3.0, gap=1 / 30):
         Clip(f"{name}{span.start}", span.label, group or name, name, view)
         for span, view in zip(spans, views, strict=True)
     ]
-    return LabelledVideo(Recording(name, tuple(spans), 0, seconds), tuple(cuts), name, gap)
+    return LabelledVideo(Recording(name, tuple(spans), 0, seconds), tuple(cuts), name, gap, seconds)
 
 
 def split(videos, copies=None):

@@ -203,7 +203,7 @@ def test_a_timeline_goes_to_elan_and_back(count, film, tmp_path):
         ("a.boris.gz", gzip.compress(b" " * 300_000), "over the limit"),
         ("a.boris.gz", gzip.compress(b"{}")[:-5], "can't be unpacked"),
         ("a.json", '{"images": []}', "is not an ELAN file"),
-        ("a.txt", "acts\t\t00:00:01.000\t00:00:02.000\twave", "use its .eaf"),
+        ("a.txt", "acts\t\t00:00:01.000\t00:00:02.000\twave", "use the .eaf"),
     ],
     ids=lambda value: str(value)[:12],
 )

@@ -109,7 +109,7 @@ def test_three_decimals_are_read_only_with_the_files_own_mark():
         ("path,label,offset,duration\na,x,5,2", "needs a start"),
         ("path,label,t0,t1\na,x,1,2", "--columns start=t0,end=t1"),
         ("path,label,Anfang,Ende\na,x,0:01,0:02", "may hold the clips' times"),
-        ("path,label,start frame,end frame\na,x,1,2", "may hold the clips' times"),
+        ("path,label,start frame,end frame\na,x,1,2", "--time-unit frames"),
         ("path,label,time,duration\na,x,7,2", "may hold the clips' times"),
         ("path,label,when\na,x,0:01-0:02", "Split it into `start` and `end`"),
         ("path,label,from,to\na,x,1,2\nb,x,2,1", "may hold the clips' times"),
