@@ -31,7 +31,7 @@ UNCONVERTED = "LiteRT can't run this backbone, so TensorFlow will, which is slow
 
 
 def convert(settings: Settings, folder: Path) -> bool:
-    """Writes the graphs of one look and of one step. Returns whether the tower converted."""
+    """Writes the graphs of some looks and of one step. Returns whether the tower converted."""
     picture = (settings.input.height, settings.input.width, 3)
     grid = _save_tower(settings, picture, folder)
     solver = MotionSolver()
@@ -45,7 +45,7 @@ def convert(settings: Settings, folder: Path) -> bool:
     _convert_to(folder / "solver", folder / graphs.SOLVER, eight_bits=False)
     try:
         _convert_to(folder / graphs.UNCONVERTED_TOWER, folder / graphs.TOWER, eight_bits=True)
-        graphs.Graph(folder / graphs.TOWER, 1)(tf.zeros((1, *picture), tf.uint8).numpy())
+        graphs.Graph(folder / graphs.TOWER, 1)(tf.zeros((2, *picture), tf.uint8).numpy())
         shutil.rmtree(folder / graphs.UNCONVERTED_TOWER)
     except Exception:  # The converter's errors share no base class.
         (folder / graphs.TOWER).unlink(missing_ok=True)
@@ -68,7 +68,7 @@ def _save_tower(settings: Settings, picture: tuple[int, ...], folder: Path) -> t
         weights.save(folder / BACKBONE_FILE, arrays)
     _save(
         lambda pictures: modern.look(backbone(pictures), backbone.channels),
-        (1, *picture),
+        (None, *picture),
         backbone.variables,
         folder / graphs.UNCONVERTED_TOWER,
     )
@@ -77,7 +77,7 @@ def _save_tower(settings: Settings, picture: tuple[int, ...], folder: Path) -> t
 
 def _save(
     function: Callable[[tf.Tensor], Tensors],
-    shape: tuple[int, ...],
+    shape: tuple[int | None, ...],
     variables: Sequence[keras.Variable],
     folder: Path,
 ) -> None:

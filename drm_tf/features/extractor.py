@@ -16,6 +16,8 @@ from drm_tf.settings import FEATURES
 
 # Raise this when a change to the code changes what a store would hold.
 FEATURES_VERSION = 1
+# Looks in one batch share the reading of the tower's weights. More than this gain nothing.
+LOOKS_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,7 @@ class Steps:
 
 
 class Extractor:
-    """Runs the graphs in a folder. Each look and step is a task of its own, so that its result
-    never depends on what it was analysed with.
+    """Runs the graphs in a folder. A result never depends on what it was analysed with.
 
     Attributes:
         key: Changes with anything that changes the features.
@@ -68,8 +69,10 @@ class Extractor:
     def analyze(self, pictures: Sequence[np.ndarray]) -> Outputs:
         """The features, with each look's pooling `weights`, and each step's T and D."""
         pairs = (np.stack(pictures[n : n + 2]) for n in range(len(pictures) - 1))
+        shown = np.stack(pictures[looks.LOOKS])
+        size = min(-(-len(shown) // CORES), LOOKS_AT_ONCE)
         # The long tasks go first, and the short ones then even out the cores.
-        looked = self._cores.map(self._tower, [each[None] for each in pictures[looks.LOOKS]])
+        looked = self._cores.map(self._tower, np.split(shown, range(size, len(shown), size)))
         solved = self._cores.map(self._solver, pairs)
         seen, steps = _joined(looked), _joined(solved)
         weights = looks.pooling_weights(np, steps["movement"][None])
