@@ -72,8 +72,10 @@ class Store:
         stored: dict[str, Any] = {**arrays}
         stored["facts"] = np.frombuffer(msgspec.msgpack.encode(facts), np.uint8)
         try:
-            with files.publish(self._path(name)) as scratch:
+            # It doesn't wait for the disk: an entry that a power cut damages fails its checksum.
+            with files.scratch_beside(self._path(name)) as scratch:
                 np.savez(scratch, **stored)
+                scratch.replace(self._path(name))
         except OSError as error:
             if error.errno not in files.READ_ONLY:
                 raise
