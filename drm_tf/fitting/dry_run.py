@@ -166,10 +166,12 @@ def _time_fit(analysis: _Analysis, classes: int, settings: Settings) -> tuple[fl
         np.ones(count),
         np.ones(classes),
         numbers // classes % PARTS,
+        random.random(count) if analysis.of_moments else None,
     )
     began = time.monotonic()
-    head = fit_head(examples, settings.head.inputs, analysis.of_moments).head
-    examples.windows.probabilities(head)
+    fit = fit_head(examples, settings.head.inputs, analysis.of_moments)
+    head = moments.with_live_heads(fit, examples) if analysis.of_moments else fit.head
+    examples.windows.label(head)
     seconds = (time.monotonic() - began) * max(wanted / count, 1)
     return seconds, sum(each.nbytes for each in head.weights.values())
 

@@ -86,7 +86,7 @@ def fit_moments(data: Dataset, settings: Settings, fold: str) -> FittedFold:
     tests = [entries[id_] for id_ in sides.test]
     tracks = [(each.truth, _track(data, each, fit.head)) for each in _stretches(data, tests)]
     return FittedFold(
-        _with_live_heads(fit, examples),
+        with_live_heads(fit, examples),
         replace(
             result,
             predictions=_middles(data, tests, tracks),
@@ -194,7 +194,7 @@ def _thinned(labels: np.ndarray) -> np.ndarray:
     )
 
 
-def _with_live_heads(fit: Fit, examples: Examples) -> FittedHead:
+def with_live_heads(fit: Fit, examples: Examples) -> FittedHead:
     chosen, weights = _thinned(examples.labels), dict(fit.head.weights)
     assert examples.edges is not None
     for ahead in LIVE_AHEAD:
