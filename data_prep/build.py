@@ -14,6 +14,9 @@ from data_prep.splits.pieces import PIECE_SAMPLING
 from drm_tf import files
 from drm_tf.data.description import FILE_NAME, Description
 from drm_tf.data.sampling import Sampling
+from drm_tf.errors import UserError
+from drm_tf.usage import bare_flag
+from drm_tf.wording import some
 
 UNFINISHED = ".unfinished"
 
@@ -37,6 +40,13 @@ def build(
     reading = Reading(request, sampling, **selecting)
     with files.own_folder(out, "records"):
         source = reading.read(out)
+        if len(source.tiers) > 1:
+            raise UserError(
+                f"Records and the paper's model take one tier, and these labels have "
+                f"{some(list(map(repr, source.tiers)))}. Choose with {bare_flag('--tier')} or "
+                f"{bare_flag('--label')}, or make them one with {bare_flag('--merge-tiers')}. The "
+                "modern model learns them all, straight from the videos."
+            )
         sampling = PIECE_SAMPLING if source.recordings else sampling
         masks = choose_masks(request, builtin_masks, segmenter)
         extractor = FrameExtractor(out / UNFINISHED, sampling, masks)

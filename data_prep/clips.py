@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final, Literal
@@ -11,7 +11,7 @@ import numpy as np
 
 from data_prep.notices import folded
 from drm_tf.data.description import Fold
-from drm_tf.data.recordings import Recording
+from drm_tf.data.recordings import Recording, Tier
 from drm_tf.data.sampling import Sampling
 from drm_tf.data.sketches import sketch
 from drm_tf.data.video import Moments, Sample, Span
@@ -39,7 +39,11 @@ GOPRO_CHAPTER = re.compile(
 
 @dataclass(frozen=True)
 class Request:
-    """Which data set to read, and how. But for the last, the fields are `drm-prep`'s flags."""
+    """Which data set to read, and how. But for the last two, the fields are `drm-prep`'s flags.
+
+    Attributes:
+        model_tiers: Where a model with several tiers is to be scored, the labels go on those.
+    """
 
     dataset: str
     source: Path | None = None
@@ -53,6 +57,7 @@ class Request:
     label: Sequence[str] = ()
     coding: Sequence[str] = ()
     video: Sequence[str] = ()
+    merge_tiers: bool = False
     class_from: ClassFrom | None = None
     points: Points | None = None
     ignore: Sequence[str] = ()
@@ -65,6 +70,7 @@ class Request:
     subjects: int | None = None
     takes: int | None = None
     for_training: bool = True
+    model_tiers: Sequence[Tier] = ()
 
     @property
     def root(self) -> Path:
@@ -99,6 +105,8 @@ class Clip:
         group: Its subject, or failing that its recording.
         origin: The file or row that it came from, for messages.
         twins: The ids of the clips that share footage with it, once that is known.
+        tier: The one that its coder put it on, if any.
+        coder: Tells apart the accounts of one video that were merged.
     """
 
     id: str
@@ -108,6 +116,8 @@ class Clip:
     view: Footage
     second_view: Footage | None = None
     twins: tuple[str, ...] = field(default=(), kw_only=True)
+    tier: str = field(default="", kw_only=True)
+    coder: str = field(default="", kw_only=True)
 
     @property
     def views(self) -> tuple[Footage, ...]:
@@ -184,6 +194,7 @@ class LabelledVideo:
         series: The name of the first video, where one recording was saved as several.
         frame_gap: The usual seconds from one frame to the next.
         seconds: The length of the whole video, coded or not.
+        tiers: Where there are several, each one's labels by its name. `recording` has them merged.
     """
 
     recording: Recording
@@ -191,6 +202,7 @@ class LabelledVideo:
     series: str
     frame_gap: float
     seconds: float
+    tiers: Mapping[str, Recording] = field(default_factory=dict)
 
     @property
     def path(self) -> Path:
@@ -219,6 +231,7 @@ class Source:
         plan: Splits the clips or cuts that prove usable. It may leave validation empty.
         classes: Their fixed order, or nothing if the clips' labels decide.
         subjects_known: Whether the clips' groups are people.
+        tiers: For each tier of whole recordings, the coder's tier that it is or was split from.
     """
 
     clips: Sequence[Clip]
@@ -230,6 +243,7 @@ class Source:
     relation_classes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     recordings: Sequence[LabelledVideo] = ()
+    tiers: Mapping[str, str] = field(default_factory=dict)
 
 
 def cut_id(view: Footage) -> str:

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from data_prep.clips import Request, refuse
+from data_prep.clips import Request, Source, refuse
 from data_prep.sources import read_source
 from data_prep.sources.recordings import describe_coded
 from data_prep.sources.spans import spans_by_video
 from data_prep.sources.spelling import bare_label
-from drm_tf.data.recordings import LabelledSpan, Recording
+from drm_tf.data.recordings import Recording, Tier, TierSpan
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError
+from drm_tf.progress import say
+from drm_tf.usage import option
+from drm_tf.wording import some
 
 
 @dataclass(frozen=True)
@@ -38,14 +41,27 @@ class Listing:
 
 
 def list_source(
-    request: Request, skip_bad: bool, classes: Sequence[str], background: str | None
-) -> Listing:
-    """A label that is one of the `classes`, or the source's background, is spelt as they are."""
-    request = replace(request, for_training=False)
+    request: Request, skip_bad: bool, tiers: Sequence[Tier], background: str | None
+) -> list[Listing]:
+    """One for each of a model's tiers, whose classes and background are spelt as it has them."""
+    several = tiers if len(tiers) > 1 else ()
+    request = replace(request, for_training=False, model_tiers=several, merge_tiers=not several)
     source = read_source(request, Path())
     if not (skip_bad and (source.clips or source.recordings)):
         refuse(source.problems, request.verbose)
-    known = {bare_label(name): name for name in classes}
+    if several and not source.recordings:
+        raise UserError(
+            "A model with several tiers is scored on whole recordings. Give annotation files, or "
+            f"a list with {option('--background')}."
+        )
+    strange = [repr(name) for name in source.tiers if name not in {t.name for t in tiers}]
+    if several and strange:
+        say(f"Left out the tier(s) {some(strange)}, since the model has none of that name")
+    return [_listing(source, tier, background) for tier in tiers]
+
+
+def _listing(source: Source, tier: Tier, background: str | None) -> Listing:
+    known = {bare_label(name): name for name in tier.classes}
     if source.background and background:
         known[bare_label(source.background)] = background
 
@@ -58,16 +74,18 @@ def list_source(
     )
     recordings = []
     for video in source.recordings:
-        spans = tuple(replace(span, label=spelt(span.label)) for span in video.recording.spans)
-        recordings.append((str(video.path), replace(video.recording, spans=spans)))
+        if (own := video.tiers.get(tier.name, video.recording)).coded:
+            spans = tuple(replace(span, label=spelt(span.label)) for span in own.spans)
+            recordings.append((str(video.path), replace(own, spans=spans)))
     idle = source.background and spelt(source.background)
     notes = (*source.notes, *describe_coded(source.recordings))
     return Listing(clips, tuple(recordings), idle, tuple(map(str, source.problems)), notes)
 
 
-def list_labels(path: Path) -> dict[Path, list[LabelledSpan]]:
+def list_labels(path: Path, tiers: Sequence[Tier] = ()) -> dict[Path, list[TierSpan]]:
     """Each video's spans, by where a list or an annotation file says it is. It needn't be there."""
-    request = Request("custom", path)
+    several = tiers if len(tiers) > 1 else ()
+    request = Request("custom", path, model_tiers=several, merge_tiers=not several)
     if not request.root.is_file():
         raise UserError(f"There is no file {path}. Name a list or an annotation file.")
     try:

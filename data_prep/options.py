@@ -34,6 +34,7 @@ class SourceOptions:
     label: list[str] = field(default_factory=list)
     coding: list[str] = field(default_factory=list)
     video: list[str] = field(default_factory=list)
+    merge_tiers: bool = False
     class_from: ClassFrom | None = None
     points: Annotated[float, Meta(ge=0.001, le=3600)] | Literal["changes"] | None = None
     ignore: list[str] = field(default_factory=list)

@@ -15,7 +15,7 @@ from data_prep.splits.copied_recordings import check_copies, find_copies
 from data_prep.splits.piece_folds import describe_split, split_pieces
 from data_prep.splits.pieces import PIECE_SAMPLING, cut_pieces, describe_unused
 from drm_tf.data.description import FORMAT_VERSION, NO_MASKS, ClipEntry, Description, Fold
-from drm_tf.data.recordings import Recording
+from drm_tf.data.recordings import Recording, Tier
 from drm_tf.data.sampling import Sampling
 from drm_tf.errors import UserError
 from drm_tf.wording import some
@@ -83,6 +83,7 @@ class Selection:
         notes = [*source.notes, *self.notes]
         notes += [f"{a} and {b} were declared distinct." for a, b in self.reading.distinct]
         shares_groups = copied_clips.shares_groups(self.clips, self.folds)
+        tiers = self._tiers()
         return Description(
             format_version=FORMAT_VERSION,
             dataset=self.reading.request.dataset,
@@ -104,7 +105,20 @@ class Selection:
             notes=(*notes, *_caveats(self, shares_groups)),
             recordings=self.recordings,
             step=first.view.moments.step if first.view.moments else None,
+            tiers=tuple(tiers),
+            tier_recordings=tuple(tiers.values()) if len(tiers) > 1 else (),
         )
+
+    def _tiers(self) -> dict[Tier, tuple[Recording, ...]]:
+        """Those that have spans, with the one that is coded in the most recordings first."""
+        usable = {recording.name for recording in self.recordings}
+        videos = [video for video in self.source.recordings if video.recording.name in usable]
+        tiers = {}
+        for name, given in self.source.tiers.items():
+            own = tuple(video.tiers.get(name, video.recording) for video in videos)
+            if labels := {span.label for recording in own for span in recording.spans}:
+                tiers[Tier(name, _classes({*labels, str(self.source.background)}), given)] = own
+        return dict(sorted(tiers.items(), key=lambda each: sum(not r.coded for r in each[1])))
 
 
 def select(

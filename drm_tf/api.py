@@ -373,13 +373,14 @@ def _test_on(
 ) -> tuple["Tested", Path]:
     from data_prep.listing import list_source
     from data_prep.options import plain_options, to_reading
-    from drm_tf.experiments.rescoring import Rescoring
+    from drm_tf.experiments.rescoring import rescore
     from drm_tf.serving.recognizer import Recognizer
 
     asked, recognizer = to_reading(source, None, reading), Recognizer(model, cache)
     card, folder = recognizer.card, recognizer.model.folder
-    listing = list_source(asked.request, asked.skip_bad, card.classes, card.background)
-    tests = Rescoring(recognizer, listing, asked.skip_bad, unseen).run(str(folder), source)
+    tiers = [each.tier for each in card.by_tier()]
+    listings = list_source(asked.request, asked.skip_bad, tiers, card.background)
+    tests = rescore(recognizer, listings, source, asked.skip_bad, unseen)
     # Named by all that was asked, so that only the same question replaces a report.
     paths = [os.fsencode(path.resolve()) for path in (folder, source)]
     key = files.fingerprint(paths, card.model_id, plain_options(reading), unseen)[:6]

@@ -53,6 +53,7 @@ _ARGUMENTS = {
     "--background": "background=True",
     "--no-background": "background=False",
     "--label-unfamiliar": "label_unfamiliar=True",
+    "--merge-tiers": "merge_tiers=True",
     "--second-view": "second_view=True",
     "--show-frames": "show_frames=True",
     "--skip-bad": "skip_bad=True",

@@ -70,6 +70,12 @@ def summary(description: Description, verbose: bool = False) -> str:
             f"{sum(len(recording.spans) for recording in recordings)} spans, {sizes}",
             f"Background: {duration(idle)} ({idle / total:.0%}), as {description.background!r}",
         ]
+    if description.tier_recordings:
+        whole = f"{len(recordings)} recording(s), {len(description.tiers)} tiers"
+        lines = [
+            f"{whole}, {len(description.folds)} fold(s)",
+            *map(_tier_line, description.by_tier()),
+        ]
     if description.shards:
         pieces = f"{len(description.clips)} pieces, a frame every {description.step or 0:.3f} s"
         lines += [f"Stored as {pieces}"] if recordings else []
@@ -91,6 +97,15 @@ def summary(description: Description, verbose: bool = False) -> str:
     ]
     lines += [f"Skipped {problem}" for problem in folded(description.skipped, verbose)]
     return "\n".join(lines)
+
+
+def _tier_line(description: Description) -> str:
+    [tier], seconds = description.tiers, _seconds_by_class(description)
+    total, spans = sum(seconds.values()), sum(len(each.spans) for each in description.recordings)
+    return (
+        f"Tier {tier.name!r}: {duration(total)} coded, {spans} spans, {len(tier.classes)} classes, "
+        f"{seconds[str(description.background)] / total:.0%} {description.background!r}"
+    )
 
 
 def class_counts(description: Description) -> str:

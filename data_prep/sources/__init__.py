@@ -10,7 +10,14 @@ from drm_tf.errors import UserError
 from drm_tf.usage import option
 
 # The fields of a request that only some readers take.
-OWN_OPTIONS = ("background", "background_class", "columns", "time_unit", *ANNOTATION_OPTIONS)
+OWN_OPTIONS = (
+    "background",
+    "background_class",
+    "columns",
+    "time_unit",
+    "merge_tiers",
+    *ANNOTATION_OPTIONS,
+)
 OPTIONS = ("lists", "folds", "second_view", "subjects", "takes", *OWN_OPTIONS)
 # Each data set's reader, and which of those it takes.
 READERS: dict[str, tuple[Callable[[Request], Source], tuple[str, ...]]] = {

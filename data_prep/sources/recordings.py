@@ -9,12 +9,14 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+from natsort import natsorted
 
 from data_prep.clips import Clip, LabelledVideo, Problem, Request, Source, duration
 from data_prep.sources.spelling import bare_label, tidy
+from data_prep.sources.tiers import Layout, describe_losses
 from drm_tf.data import intervals
-from drm_tf.data.intervals import ALWAYS, Interval
-from drm_tf.data.recordings import LabelledSpan, Recording, spans_within
+from drm_tf.data.intervals import Interval
+from drm_tf.data.recordings import UNNAMED_TIER, LabelledSpan, Recording, spans_within
 from drm_tf.data.video import Span, Video, VideoError, open_recording
 from drm_tf.data.video.frames import TIME_ROUNDING
 from drm_tf.data.video.spans import CORES, MAX_OVERRUN_SECONDS
@@ -44,14 +46,15 @@ def as_recordings(
     source: Source,
     request: Request,
     series: Mapping[str, str],
-    coded: Mapping[str, Sequence[Interval]],
+    coded: Mapping[str, Mapping[str, Sequence[Interval]]],
+    layout: Layout,
 ) -> Source:
     """Gathers a source's cuts by video, and looks over each video without decoding it.
 
     Args:
         series: For each video's name, that of the recording of which it is a chapter. A
             recording's chapters come in their order.
-        coded: By name, the coded time of each video that isn't coded throughout.
+        coded: By each video's name, the coded time of each tier that its coder named.
     """
     background = background_class((clip.label for clip in source.clips), request, whole=True)
     cuts = defaultdict(list)
@@ -59,29 +62,65 @@ def as_recordings(
         cuts[clip.view.name].append(clip)
     names = sorted((name for name in series if name in cuts), key=series.__getitem__)
 
-    def measure(name: str) -> LabelledVideo | Problem:
+    given = layout.given_tiers()
+    for tier in request.model_tiers:
+        given[tier.name].add(tier.given)
+    is_tiered = len(given) > 1
+
+    def cuts_on(tier: str, name: str) -> list[Clip]:
+        return [c for c in cuts[name] if not is_tiered or layout.tier_of(c.tier, c.label) == tier]
+
+    def coded_on(tier: str, name: str) -> list[Interval]:
+        own = (times for key, times in coded[name].items() if not given or key in given[tier])
+        return [each for times in own for each in times]
+
+    def measure(name: str) -> LabelledVideo | Problem | None:
+        by_tier = {tier: coded_on(tier, name) for tier in given or [""]}
+        if not (everything := [each for own in by_tier.values() for each in own]):
+            return None
         try:
-            return _measure(cuts[name], series[name], coded.get(name, [ALWAYS]), background)
+            video = _measure(cuts[name], series[name], everything, background)
         except VideoError as error:
             return Problem(name, error.cause)
+        whole = video.recording
+        tiers = {
+            tier: _recording(
+                name, cuts_on(tier, name), intervals.within(own, whole.coded), background
+            )
+            for tier, own in by_tier.items()
+        }
+        return replace(video, tiers=tiers) if is_tiered else video
 
     with ThreadPoolExecutor(CORES) as pool:
         measured = list(pool.map(measure, names))
     videos = [each for each in measured if isinstance(each, LabelledVideo)]
-    seconds = sum(video.recording.coded_seconds for video in videos)
-    idle = seconds - sum(s.end - s.start for video in videos for s in video.recording.spans)
-    if videos:
-        became = f"Of {duration(seconds)}, {duration(max(idle, 0))} became {background!r}"
-        say(became)
-    overlaps = describe_overlaps(_within(video.cuts, video.recording.coded) for video in videos)
+    if videos and not is_tiered:
+        seconds = sum(video.recording.coded_seconds for video in videos)
+        idle = seconds - sum(s.end - s.start for video in videos for s in video.recording.spans)
+        say(f"Of {duration(seconds)}, {duration(max(idle, 0))} became {background!r}")
+    labelled = [
+        _within(cuts_on(tier, own.name), own.coded)
+        for video in videos
+        for tier, own in (video.tiers or {"": video.recording}).items()
+    ]
+    overlaps = describe_overlaps(labelled)
+    losses = describe_losses(*(_seconds(map(way, labelled)) for way in (_joined, one_at_a_time)))
     return replace(
         source,
         clips=(),
         recordings=videos,
         background=background,
         problems=[*source.problems, *(each for each in measured if isinstance(each, Problem))],
-        notes=(f"{overlaps} Each takes the label that began later.",) if overlaps else (),
+        notes=(f"{overlaps} Each takes the label that began later.{losses}",) if overlaps else (),
+        tiers={tier: min(given[tier]) or UNNAMED_TIER for tier in natsorted(given)},
     )
+
+
+def _seconds(videos: Iterable[Iterable[LabelledSpan]]) -> dict[str, float]:
+    totals: dict[str, float] = defaultdict(float)
+    for span in (span for spans in videos for span in spans):
+        totals[span.label] += span.end - span.start
+    return totals
 
 
 def describe_coded(videos: Sequence[LabelledVideo]) -> tuple[str, ...]:
@@ -164,11 +203,17 @@ def _measure(
             f"Its picture runs from {first:.1f} to {last:.1f} s, and labels lie outside that: "
             f"{some(outside or [cuts[0].origin])}. Check their times, and their video.",
         )
-    [extent] = intervals.first_to_last(coded)
+    recording = _recording(own.name, cuts, coded, background)
+    return LabelledVideo(recording, tuple(cuts), series, _gap(videos[0]), last - first)
+
+
+def _recording(
+    name: str, cuts: Iterable[Clip], coded: Sequence[Interval], background: str | None
+) -> Recording:
+    [extent] = intervals.first_to_last(coded) or [(0.0, 0.0)]
     acts = (span for span in one_at_a_time(_within(cuts, [extent])) if span.label != background)
     uncoded = tuple(intervals.without([extent], coded))
-    recording = Recording(own.name, tuple(spans_within(acts, coded)), *extent, uncoded)
-    return LabelledVideo(recording, tuple(cuts), series, _gap(videos[0]), last - first)
+    return Recording(name, tuple(spans_within(acts, coded)), *extent, uncoded)
 
 
 def _gap(video: Video) -> float:

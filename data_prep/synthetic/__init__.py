@@ -2,7 +2,7 @@
 
 from data_prep.synthetic.actions import BACKGROUND, CLASSES, RELATION_CLASSES
 from data_prep.synthetic.clips import DEFAULT_SUBJECTS, DEFAULT_TAKES, GeneratedClip, generate
-from data_prep.synthetic.recordings import write_recording, write_recordings
+from data_prep.synthetic.recordings import write_pair_recordings, write_recording, write_recordings
 
 __all__ = [
     "BACKGROUND",
@@ -12,6 +12,7 @@ __all__ = [
     "RELATION_CLASSES",
     "GeneratedClip",
     "generate",
+    "write_pair_recordings",
     "write_recording",
     "write_recordings",
 ]

@@ -48,6 +48,13 @@ def point_and_turn(random: Generator, follows: bool) -> list[Gesture]:
     ]
 
 
+def raise_arms(random: Generator) -> list[Gesture]:
+    start, end = _most_of_the_clip(random)
+    lift = random.uniform(1.9, 2.2)
+    shoulders = Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER
+    return [Gesture(Person.PARTNER, joint, lift, start, end, ease=0.6) for joint in shoulders]
+
+
 def cue_and_reply(random: Generator, leader: Person) -> list[Gesture]:
     """The partner raises both arms and the wearer nods once, in either order."""
     # The pair falls anywhere in the clip, so most start times occur in both orders.
@@ -99,3 +106,8 @@ ACTIONS: dict[str, Action] = {
 }
 CLASSES = tuple(ACTIONS)
 RELATION_CLASSES = tuple(RELATIONS)
+# What each person can do alone, and so while the other does something else.
+ACTS_BY_TIER: dict[str, dict[str, Action]] = {
+    "wearer": {name: ACTIONS[name] for name in ("nod", "shake", "tilt")},
+    "partner": {"wave": wave, "raise_arms": raise_arms},
+}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from drm_tf import files
-from drm_tf.data.recordings import LabelledSpan
+from drm_tf.data.recordings import Tier, TierSpan
 from drm_tf.data.video.folders import PICTURE_SUFFIXES, VIDEO_SUFFIXES, visible
 from drm_tf.errors import UserError
 from drm_tf.progress import say, warn
@@ -24,9 +24,11 @@ def list_videos(paths: Iterable[Path]) -> list[Path]:
     return videos
 
 
-def labels_from(file: Path, videos: Sequence[Path]) -> dict[Path, list[LabelledSpan]]:
+def labels_from(
+    file: Path, videos: Sequence[Path], tiers: Sequence[Tier] = ()
+) -> dict[Path, list[TierSpan]]:
     """The spans that a file has for each of these videos."""
-    labels = _list_labels(file)
+    labels = _list_labels(file, tiers)
     found = {video: _spans_of(video, labels, is_its_own=len(videos) == 1) for video in videos}
     missing = [video for video, spans in found.items() if spans is None]
     if len(missing) == len(found):
@@ -40,11 +42,11 @@ def labels_from(file: Path, videos: Sequence[Path]) -> dict[Path, list[LabelledS
     return {video: spans for video, spans in found.items() if spans is not None}
 
 
-def labels_beside(video: Path) -> list[LabelledSpan] | None:
+def labels_beside(video: Path, tiers: Sequence[Tier] = ()) -> list[TierSpan] | None:
     """From a file under the video's name. Nobody asked for it, so a bad one stops nothing."""
     for file in _files_beside(video):
         try:
-            spans = _spans_of(video, _list_labels(file), is_its_own=True)
+            spans = _spans_of(video, _list_labels(file, tiers), is_its_own=True)
         except (UserError, OSError) as error:
             warn(f"The review page leaves out {file.name}: {error}")
             continue
@@ -55,15 +57,15 @@ def labels_beside(video: Path) -> list[LabelledSpan] | None:
     return None
 
 
-def _list_labels(file: Path) -> dict[Path, list[LabelledSpan]]:
+def _list_labels(file: Path, tiers: Sequence[Tier]) -> dict[Path, list[TierSpan]]:
     from data_prep.listing import list_labels  # Most predictions need none of its readers.
 
-    return list_labels(file)
+    return list_labels(file, tiers)
 
 
 def _spans_of(
-    video: Path, labels: Mapping[Path, list[LabelledSpan]], is_its_own: bool = False
-) -> list[LabelledSpan] | None:
+    video: Path, labels: Mapping[Path, list[TierSpan]], is_its_own: bool = False
+) -> list[TierSpan] | None:
     """A video's spans: by its path, or else by its name if the listed video isn't in its place.
 
     Args:

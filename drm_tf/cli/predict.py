@@ -81,17 +81,19 @@ def _predict_timelines(flags: argparse.Namespace) -> None:
     from drm_tf.serving.outputs.timeline_files import clock, summarize, write_timeline
 
     folder, videos = flags.out or DEFAULT_TIMELINES, list_videos(flags.videos)
-    annotation_of = labels_from(flags.labels, videos).get if flags.labels else labels_beside
+    tiers = recognizer.card.tiers
+    named = labels_from(flags.labels, videos, tiers) if flags.labels else None
 
     def label(video: Path) -> Result:
         timeline = recognizer.timeline(
             video, flags.window, flags.threshold, label_unfamiliar=flags.label_unfamiliar
         )
-        stem = write_timeline(timeline, video, folder, annotation_of(video))
+        annotation = labels_beside(video, tiers) if named is None else named.get(video)
+        stem = write_timeline(timeline, video, folder, annotation)
         lines = [f"{len(timeline.spans)} span(s), written to {stem}.*. Review them in {stem}.html"]
         lines += [
             f"  {clock(span.start)} to {clock(span.end)}  {span.label} ({span.confidence:.0%})"
-            for span in timeline.spans
+            for span in timeline.named_spans
         ]
         if timeline.unfamiliar_seconds:
             lines.append(

@@ -54,6 +54,7 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     )
     repeated = partial(add, action="append", default=[], metavar="NAME")
     repeated("--tier", help="an ELAN tier, BORIS subject, VIA attribute or Label Studio control")
+    add("--merge-tiers", action="store_true", help="learn all as one tier, one label at a time")
     repeated("--label", help="keep only the labels that are named")
     repeated("--coding", help="the observation, rater or file to use where a video has several")
     repeated("--video", metavar="FILE", help="the video, where a file links none or several")

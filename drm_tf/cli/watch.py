@@ -65,9 +65,11 @@ def add_command(commands: Any) -> None:
 
 
 def watch(flags: argparse.Namespace) -> None:
+    from drm_tf.data.recordings import on_tier
     from drm_tf.serving import watching
     from drm_tf.serving.opening import LiveSettings
     from drm_tf.serving.outputs.timeline_files import clock
+    from drm_tf.serving.stream import TierEvent
 
     stop = threading.Event()
     live = LiveSettings(
@@ -85,7 +87,8 @@ def watch(flags: argparse.Namespace) -> None:
     with _stopping_gently(stop), reporting_loss():
         for event in watching.watch(source, new_stream):
             until = "starts         " if event.end is None else f"to {clock(event.end)}"
-            text = f"{clock(event.start)} {until}  {event.label} ({event.confidence:.0%})"
+            name = on_tier(event.tier, event.label) if isinstance(event, TierEvent) else event.label
+            text = f"{clock(event.start)} {until}  {name} ({event.confidence:.0%})"
             print(json.dumps(asdict(event)) if flags.json else text, flush=True)
     # A live source has no other end, while a file is left unfinished.
     if stop.is_set() and isinstance(source, watching.FileSource):

@@ -2,12 +2,12 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from drm_tf import files
-from drm_tf.data.recordings import Recording
+from drm_tf.data.recordings import Recording, Tier
 from drm_tf.data.sampling import Sampling
 from drm_tf.errors import UserError
 from drm_tf.usage import command
@@ -88,6 +88,9 @@ class Description:
         step: The seconds between a piece's frames, or None for clips.
         contents: For video that is read where it lies, and so has no shards: a hash of its
             footage and its labels.
+        tiers: Those of whole recordings. Records have one, and earlier records don't name it.
+        tier_recordings: Where there are several, each one's labels. `recordings` then has them
+            merged, which serves only to draw the folds.
     """
 
     format_version: int
@@ -109,6 +112,15 @@ class Description:
     recordings: tuple[Recording, ...] = ()
     step: float | None = None
     contents: str = ""
+    tiers: tuple[Tier, ...] = ()
+    tier_recordings: tuple[tuple[Recording, ...], ...] = ()
+
+    def by_tier(self) -> list["Description"]:
+        """Each tier as a data set of its own, with the same pieces and folds."""
+        return [
+            replace(self, classes=tier.classes, recordings=own, tiers=(tier,), tier_recordings=())
+            for tier, own in zip(self.tiers, self.tier_recordings, strict=False)
+        ] or [self]
 
     @property
     def fingerprint(self) -> str:

@@ -1,8 +1,8 @@
 """Labelled stretches of time, as label files, records, timelines and scores all hold them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from drm_tf.data.intervals import Interval
 PIECE_STEPS = 18
 # Lets a time that was computed, such as 3 * 0.1, meet the boundary that was typed.
 _ROUNDING = 1e-6
+# What a tier is called if its coder gave it no name.
+UNNAMED_TIER = "interaction"
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,40 @@ class LabelledSpan:
     @property
     def times(self) -> Interval:
         return self.start, self.end
+
+
+@dataclass(frozen=True)
+class TierSpan(LabelledSpan):
+    """A span among those of several tiers."""
+
+    tier: str = field(kw_only=True)
+
+
+AnySpan = TypeVar("AnySpan", bound=LabelledSpan)
+
+
+@dataclass(frozen=True)
+class Tier:
+    """Classes that exclude each other, such as one person's acts.
+
+    Attributes:
+        given: The coder's name for it, or for the tier that it was split from.
+    """
+
+    name: str
+    classes: tuple[str, ...]
+    given: str
+
+
+def on_tier(tier: str, label: str) -> str:
+    """A class's name where those of several tiers are listed together."""
+    return f"{tier}: {label}"
+
+
+def classes_of_all(tiers: Iterable[Tier], background: str) -> tuple[str, ...]:
+    """The background, which the tiers share, and then each one's other classes."""
+    acts = (on_tier(t.name, name) for t in tiers for name in t.classes if name != background)
+    return background, *acts
 
 
 @dataclass(frozen=True)
@@ -76,7 +112,7 @@ class Recording:
         return [self.between(*each) for each in intervals.without(self.coded, holes)]
 
 
-def spans_within(spans: Iterable[LabelledSpan], times: Iterable[Interval]) -> list[LabelledSpan]:
+def spans_within(spans: Iterable[AnySpan], times: Iterable[Interval]) -> list[AnySpan]:
     """The parts of the spans that lie in these times."""
     ordered = intervals.union(times)
     return [

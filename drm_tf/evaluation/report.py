@@ -16,7 +16,7 @@ from drm_tf.data.description import NO_MASKS
 from drm_tf.drawing import class_colour
 from drm_tf.evaluation.charts import learning_curves
 from drm_tf.evaluation.statistics import wilson_interval
-from drm_tf.evaluation.summary import ScoreSummary, Tested
+from drm_tf.evaluation.summary import ScoreSummary, Tested, TieredSummary
 from drm_tf.evaluation.timelines import score_timelines
 from drm_tf.runs.results import FoldResult
 from drm_tf.runs.run import OWN_DATA, REPORT_FILE
@@ -47,6 +47,9 @@ def write_report(
         run=tests.run,
         background=tests.background,
         summary=summary,
+        tier_scores=[(f"All of {name}", score) for name, score in summary.tiers.items()]
+        if isinstance(summary, TieredSummary)
+        else [],
         classes=classes,
         counts=counts.tolist(),
         predicted_totals=np.sum(counts, axis=0).tolist(),

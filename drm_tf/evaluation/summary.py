@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from drm_tf.data.description import NO_MASKS
-from drm_tf.data.recordings import PIECE_STEPS
+from drm_tf.data.recordings import PIECE_STEPS, Tier
 from drm_tf.errors import UserError
 from drm_tf.evaluation import statistics
 from drm_tf.evaluation.mistakes import picture_of
@@ -37,6 +37,7 @@ class Tested:
     source: str | None = None
     left_out: dict[str, tuple[str, ...]] = field(default_factory=dict)
     moment_offset: float = 0.0
+    tiers: tuple[Tier, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -116,11 +117,26 @@ class ScoreSummary:
             f"class scores {self.majority_class_accuracy:.1%}",
         ]
         lines = [
-            *([f"Scored {self.scope}.", f"{self.timeline}\n"] if self.timeline else of_clips),
+            *([f"Scored {self.scope}.", *self._timelines()] if self.timeline else of_clips),
             *([] if self.mask_source == NO_MASKS else [f"Masks: {self.mask_source}"]),
             *(f"Note: {caveat}" for caveat in self.caveats),
         ]
         return "\n".join(lines)
+
+    def _timelines(self) -> list[str]:
+        return [f"{self.timeline}\n"]
+
+
+@dataclass(frozen=True)
+class TieredSummary(ScoreSummary):
+    """Its `timeline` pools the tiers, so its seconds are the sum of theirs."""
+
+    tiers: dict[str, TimelineScore]
+
+    def _timelines(self) -> list[str]:
+        assert self.timeline
+        each = [f"Tier {name!r}\n{score}\n" for name, score in self.tiers.items()]
+        return [*each, f"All tiers: {self.timeline.headline}"]
 
 
 def tested_folds(run: Run) -> list[FoldResult]:
@@ -146,6 +162,7 @@ def tested(run: Run) -> Tested:
         partial(picture_of, run),
         run.description,
         moment_offset=(PIECE_STEPS // 2 + 1) * (data.step or 0.0),
+        tiers=data.tiers,
     )
 
 
@@ -165,7 +182,7 @@ def summarize(tests: Tested) -> ScoreSummary:
     )
     pairs = [pair for result in results for pair in result.timelines]
     overall = statistics.accuracy(results)
-    return ScoreSummary(
+    summary = ScoreSummary(
         overall.mean,
         overall.spread,
         overall.interval,
@@ -182,3 +199,13 @@ def summarize(tests: Tested) -> ScoreSummary:
         tests.source,
         tests.left_out,
     )
+    by_tier = {
+        tier.name: score_timelines(own, tier.classes, str(tests.background))
+        for tier in tests.tiers
+        if (
+            own := [
+                p for r in results if tier.name in r.tiers for p in r.tiers[tier.name].timelines
+            ]
+        )
+    }
+    return TieredSummary(**vars(summary), tiers=by_tier) if by_tier else summary

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from data_prep.listing import ListedClip, Listing
-from drm_tf.data.recordings import PIECE_STEPS, LabelledSpan, Recording, labels_at
+from drm_tf.data.recordings import PIECE_STEPS, LabelledSpan, Recording, classes_of_all, labels_at
 from drm_tf.data.video import Span, VideoError
 from drm_tf.errors import UserError, problems_found
 from drm_tf.evaluation.mistakes import strip
+from drm_tf.evaluation.pooling import pooled
 from drm_tf.evaluation.summary import Tested
 from drm_tf.experiments.seen_footage import Cut, read_cuts, seen_parts, without
 from drm_tf.progress import progress_bar
@@ -32,9 +33,47 @@ REASONS = {
 }
 
 
+def rescore(
+    recognizer: Recognizer,
+    listings: Sequence[Listing],
+    source: Path,
+    skip_bad: bool,
+    unseen: Sequence[str],
+) -> Tested:
+    """`listings` are for each of the model's tiers. One that the source lacks isn't scored."""
+    card, name = recognizer.card, str(recognizer.model.folder)
+    tests = {
+        own.card.tier.name: Rescoring(own, listing, skip_bad, unseen).run(name, source)
+        for own, listing in zip(recognizer.by_tier(), listings, strict=True)
+        if listing.recordings or len(listings) == 1
+    }
+    if not tests:
+        names = some([repr(tier.name) for tier in card.tiers])
+        raise UserError(f"{source} has none of the model's tiers, {names}. Rename yours to match.")
+    first = next(iter(tests.values()))
+    if len(listings) == 1:
+        return first
+    notes = [note for each in tests.values() for note in each.caveats]
+    notes += [
+        f"Nothing is coded on the tier {t.name!r}." for t in card.tiers if t.name not in tests
+    ]
+    results = {tier: each.results[0] for tier, each in tests.items()}
+    return replace(
+        first,
+        classes=classes_of_all(card.tiers, str(card.background)),
+        results=[pooled(results, card.tiers, str(card.background))],
+        caveats=tuple(dict.fromkeys(notes)),
+        left_out={
+            key: tuple(dict.fromkeys(n for each in tests.values() for n in each.left_out[key]))
+            for key in REASONS
+        },
+        tiers=card.tiers,
+    )
+
+
 @dataclass
 class Rescoring:
-    """One model on one source.
+    """One tier of a model on one source.
 
     Attributes:
         unseen: Patterns of clips and recordings that are new, however like the model's they look.

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from drm_tf.evaluation import statistics
-from drm_tf.evaluation.summary import summarize, tested, tested_folds
+from drm_tf.evaluation.summary import TieredSummary, summarize, tested, tested_folds
 from drm_tf.evaluation.timelines import score_timelines
 from drm_tf.runs.results import FoldResult
 from drm_tf.runs.run import DataSummary, Run
@@ -35,7 +35,11 @@ def card_scores(run: Run, fold: str) -> tuple[str, ...]:
         scope = counted(len(result.predictions), "clip")
         lines.append(f"Test accuracy: {result.accuracy:.1%} on {scope}. {_verdict([result], data)}")
     if folds := tested_folds(run):
-        lines.append(f"The run's folds: {summarize(tested(run)).headline}. {_verdict(folds, data)}")
+        summary = summarize(tested(run))
+        lines.append(f"The run's folds: {summary.headline}. {_verdict(folds, data)}")
+        for name, own in summary.tiers.items() if isinstance(summary, TieredSummary) else ():
+            verdict = _beside(own.frame_accuracy, {NOTHING: own.background_accuracy})
+            lines.append(f"The run's folds, on {name!r}: {own.headline}. {verdict}")
     return tuple(lines)
 
 

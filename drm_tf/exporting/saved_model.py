@@ -20,7 +20,7 @@ from drm_tf.models import DualRelationModel
 from drm_tf.progress import say
 from drm_tf.runs.run import BACKBONE_FILE, GRAPHS, Run, RunDescription, fold_folder
 from drm_tf.runs.seen import SEEN_FILE, seen_by
-from drm_tf.runs.signatures import prepared, signatures_of
+from drm_tf.runs.signatures import answers, prepared, signatures_of
 from drm_tf.runs.weights import trained_model
 from drm_tf.serving.card import (
     EXTRAS,
@@ -47,17 +47,19 @@ def export_run(run: Run, fold: str | None, out: Path, near: Path | None = None) 
     """
     fold = run.choose_fold(fold)
     card, model = card_of(run, fold), trained_model(run, fold)
+    # A fold may lack one of its run's tiers.
+    described = replace(run.description, data=replace(run.description.data, tiers=card.tiers))
     with files.own_folder(out, "export"):
         versions = [int(path.name) for path in out.iterdir() if path.name.isdecimal()]
         folder = out / str(max(versions, default=0) + 1)
         with files.publish(folder) as scratch:
-            _save(model, run, scratch)
+            _save(model, described, scratch)
             write_card(scratch, replace(card, scores=card_scores(run, fold)))
             files.write_json(scratch / EXTRAS / SEEN_FILE, seen_by(run, fold, near))
             if familiarity := Familiarity.load(fold_folder(run.folder, fold)):
                 familiarity.save(scratch / EXTRAS)
             exported = tf.saved_model.load(str(scratch))
-            check_export(exported.signatures, model, run.description)
+            check_export(exported.signatures, model, described)
             if run.description.settings.is_fitted:
                 without_weights = shutil.ignore_patterns(BACKBONE_FILE)
                 shutil.copytree(run.folder / GRAPHS, scratch / LITE_GRAPHS, ignore=without_weights)
@@ -68,8 +70,8 @@ def export_run(run: Run, fold: str | None, out: Path, near: Path | None = None) 
     return folder
 
 
-def _save(model: DualRelationModel, run: Run, folder: Path) -> None:
-    module, signatures = signatures_of(model, run.description)
+def _save(model: DualRelationModel, run: RunDescription, folder: Path) -> None:
+    module, signatures = signatures_of(model, run)
     try:
         tf.saved_model.save(module, str(folder), signatures)
     except tf.errors.OpError as error:
@@ -78,16 +80,20 @@ def _save(model: DualRelationModel, run: Run, folder: Path) -> None:
 
 def check_litert(exported: Mapping[str, Any], folder: Path) -> None:
     """Stops unless the 8-bit graphs see what the SavedModel sees, and says how near they are."""
-    lite, clips = Recognizer(folder).model, _moving_patterns(max(CHECKED_BATCH_SIZES))
-    ours = np.stack([lite.extract(list(map(lite.prepare, clip))) for clip in clips])
+    models, clips = Recognizer(folder).models, _moving_patterns(max(CHECKED_BATCH_SIZES))
+    by_clip = [[lite.extract(list(map(lite.prepare, clip))) for lite in models] for clip in clips]
+    by_tier = list(map(np.stack, zip(*by_clip, strict=True)))
+    ours = np.concatenate(by_tier, axis=-1)
     theirs = exported["extract"](frames=tf.constant(clips))["features"].numpy()
     if np.linalg.norm(ours - theirs) > EIGHT_BIT_TOLERANCE * np.linalg.norm(theirs):
         raise UserError(
             "The export's LiteRT graphs see other features than its SavedModel, so it was "
             "discarded. If your backbone's code has changed, train a new run."
         )
-    answers = exported["classify"](features=tf.constant(theirs))["probabilities"]
-    difference = np.abs(lite.classify_features(ours) - answers).max()
+    found, difference = exported["classify"](features=tf.constant(theirs)), 0.0
+    for lite, own in zip(models, by_tier, strict=True):
+        key = f"{lite.card.tier.name}/probabilities" if len(models) > 1 else "probabilities"
+        difference = max(difference, np.abs(lite.classify_features(own) - found[key]).max())
     say(
         "The SavedModel's backbone is float32, and LiteRT's is 8-bit. On generated clips, their "
         f"probabilities differ by {difference:.3f} at most."
@@ -111,7 +117,7 @@ def check_export(
             "classify": exported["classify"](**exported["extract"](frames=frames)),
         }
         for signature, outputs in results.items():
-            for name in outputs.keys() - {"label"}:
+            for name in (key for key in outputs if not key.endswith("label")):
                 wanted = np.concatenate([each[name] for each in expected[:size]])
                 if not np.allclose(outputs[name], wanted, rtol=tolerance, atol=tolerance):
                     raise UserError(
@@ -126,7 +132,7 @@ def _reference(
 ) -> dict[str, np.ndarray]:
     found = model.encode({"frames": prepared(tf.constant(clip), run)[None]}, explain=True)
     return {
-        "probabilities": tf.nn.softmax(model.classify([found])),
+        **answers(model.classify([found]), run.data),
         "masks": found["masks"][..., 0],
         "transforms": found["transforms"],
         "flow": found["local_flow"],

@@ -240,12 +240,14 @@ def _items(description: Description, footage: Mapping[str, str]) -> dict[str, It
     if description.recordings:
         return {
             each.name: Item(
-                files.fingerprint(each.fingerprinted | {"name": None}),
+                files.fingerprint(*(r.fingerprinted | {"name": None} for r in (each, *by_tier))),
                 footage[each.name],
                 start=each.start,
                 seconds=each.end - each.start,
             )
-            for each in description.recordings
+            for each, *by_tier in zip(
+                description.recordings, *description.tier_recordings, strict=True
+            )
         }
     return {
         clip.id: Item(

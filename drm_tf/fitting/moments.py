@@ -103,8 +103,19 @@ def _stretches(data: Dataset, pieces: Sequence[ClipEntry]) -> list[Stretch]:
         everything = Stretch(
             wholes[truth.name], pieces[run[0]].group, range(steps + 1), (0, steps - 1)
         )
-        found.append(_part_of(data, everything, truth.start, truth.end))
+        stretch = _part_of(data, everything, truth.start, truth.end)
+        found.append(_seeing_uncoded(data, stretch, everything.truth))
     return found
+
+
+def _seeing_uncoded(data: Dataset, stretch: Stretch, whole: Recording) -> Stretch:
+    """Lets its windows read the nearer half of any uncoded time beside it."""
+    (low, high), truth = stretch.context, stretch.truth
+    for start, end in whole.uncoded:
+        middle = round(((start + end) / 2 - data.starts[truth.name]) / _step(data))
+        low = min(low, middle + 1) if end == truth.start else low
+        high = max(high, middle - 2) if start == truth.end else high
+    return replace(stretch, context=(low, high))
 
 
 def _part_of(data: Dataset, whole: Stretch, start: float, end: float) -> Stretch:

@@ -15,7 +15,7 @@ from drm_tf.evaluation.hparams import write_hparams
 from drm_tf.evaluation.summary import tested_folds
 from drm_tf.fitting.clips import fit_clips
 from drm_tf.fitting.dataset import Dataset
-from drm_tf.fitting.moments import fit_moments
+from drm_tf.fitting.tiers import fit_tiers
 from drm_tf.hardware import CORES
 from drm_tf.progress import say
 from drm_tf.runs import run as runs
@@ -72,7 +72,7 @@ class Fitting:
         return f"these have changed: {describe_changes(before.items, self.origin.items, unit)}"
 
     def _fit_into(self, folder: Path, folds: Sequence[str]) -> None:
-        fit = fit_moments if self.data.description.recordings else fit_clips
+        fit = fit_tiers if self.data.description.recordings else fit_clips
         # A fold of moments may need half a gigabyte.
         at_once = min(CORES, 2) if self.data.description.recordings else CORES
         # BLAS's own threads spin while they wait, which on a busy machine is ten times as slow.

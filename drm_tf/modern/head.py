@@ -1,8 +1,8 @@
 """The modern model's head: from the features of steps to logits. `drm_tf.fitting` fits it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import accumulate
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, count, takewhile
 from types import ModuleType
 
 import numpy as np
@@ -29,7 +29,8 @@ class FittedHead:
         weights: For each input a `mean/` and a `scale/`, and `axes/` if it is reduced to its
             principal components. For each block a `centre/`. And the `kernel` and the `bias`,
             which for moments have one more column, for edges. `kernel/5` and `bias/5` are those
-            of a live head, which sees only five steps ahead.
+            of a live head, which sees only five steps ahead. The heads of several tiers are held
+            together under `tier0/`, `tier1/` and so on. Their steps and logits lie side by side.
     """
 
     inputs: tuple[str, ...]
@@ -37,12 +38,34 @@ class FittedHead:
     weights: Mapping[str, Array]
     xp: ModuleType = np
 
+    @staticmethod
+    def joined(heads: Sequence["FittedHead"]) -> "FittedHead":
+        weights = {
+            f"tier{number}/{name}": values
+            for number, head in enumerate(heads)
+            for name, values in head.weights.items()
+        }
+        return replace(heads[0], weights=weights) if len(heads) > 1 else heads[0]
+
+    @property
+    def tiers(self) -> list["FittedHead"]:
+        """The heads that it holds together, or none if it is one itself."""
+        parts = (
+            {k.removeprefix(own): v for k, v in self.weights.items() if k.startswith(own)}
+            for own in map("tier{}/".format, count())
+        )
+        return [replace(self, weights=weights) for weights in takewhile(bool, parts)]
+
     @property
     def sizes(self) -> dict[str, int]:
+        if tiers := self.tiers:
+            return {f"tier{number}": sum(head.sizes.values()) for number, head in enumerate(tiers)}
         return {name: self.weights[f"mean/{name}"].shape[0] for name in self.inputs}
 
     def steps(self, features: Mapping[str, Array]) -> Array:
         """What it keeps of each step, `[..., size]`. Windows that overlap can share it."""
+        if tiers := self.tiers:
+            return self.xp.concatenate([head.steps(features) for head in tiers], -1)
         return self.xp.concatenate([self.reduce(name, features[name]) for name in self.inputs], -1)
 
     def reduce(self, name: str, feature: Array) -> Array:
@@ -78,6 +101,9 @@ class FittedHead:
 
     def logits(self, windows: Array) -> Array:
         """`[batch, steps, size]` to `[batch, classes]`."""
+        if tiers := self.tiers:
+            own = self.xp.split(windows, list(accumulate(self.sizes.values()))[:-1], axis=-1)
+            return self.xp.concatenate(list(map(FittedHead.logits, tiers, own)), -1)
         return self.outputs(windows)[:, :-1] if self.labels_moments else self.outputs(windows)
 
     def label(

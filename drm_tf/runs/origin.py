@@ -124,7 +124,7 @@ def describe_changes(before: Mapping[str, Item], after: Mapping[str, Item], unit
         for kind, names in found.items()
         if names
     ]
-    return "; ".join(parts) if parts else "the names, subjects, folds or sampling"
+    return "; ".join(parts) if parts else "the names, tiers, subjects, folds or sampling"
 
 
 def _files_in(path: Path) -> Iterator[Path]:

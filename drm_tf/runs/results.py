@@ -1,7 +1,7 @@
 """What training leaves behind for each stage and each fold."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 
 from drm_tf.data.recordings import LabelledSpan, Recording
@@ -126,6 +126,7 @@ class FoldResult:
         timelines: For whole recordings, each test stretch's labels and the spans found in it.
             `predictions` are then of each piece's middle moment.
         held_out: What the modern model has in place of stages.
+        tiers: Where there are several, each one's own result by its name. The rest is pooled.
         seen: Format 1's digests of the clips that shaped the weights. See `SeenFootage`.
     """
 
@@ -139,6 +140,7 @@ class FoldResult:
     decoding: Decoding | None = None
     timelines: tuple[tuple[Recording, tuple[LabelledSpan, ...]], ...] = ()
     held_out: HeldOut | None = None
+    tiers: dict[str, "FoldResult"] = field(default_factory=dict)
 
     @property
     def accuracy(self) -> float:

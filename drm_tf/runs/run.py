@@ -12,6 +12,7 @@ from natsort import natsorted
 from drm_tf import config, files
 from drm_tf.config import MODERN, Recipe, to_gin
 from drm_tf.data.description import FINAL, Description
+from drm_tf.data.recordings import Tier, classes_of_all
 from drm_tf.data.sampling import FRAMES, Sampling
 from drm_tf.errors import UserError
 from drm_tf.runs.own_code import own_code
@@ -40,7 +41,11 @@ ROW_RUNS = "tables/runs"
 
 @dataclass(frozen=True)
 class DataSummary:
-    """What a run needs to know of its data once they are gone. Recordings have a `step`."""
+    """What a run needs to know of its data once they are gone. Recordings have a `step`.
+
+    Attributes:
+        classes: With several `tiers`, those of all, each named with its tier.
+    """
 
     fingerprint: str
     dataset: str
@@ -55,6 +60,7 @@ class DataSummary:
     longest_seconds: float | None = None
     step: float | None = None
     from_records: bool = True
+    tiers: tuple[Tier, ...] = ()
 
     @staticmethod
     def of(records: Description) -> "DataSummary":
@@ -70,7 +76,9 @@ class DataSummary:
         return DataSummary(
             records.fingerprint,
             records.dataset,
-            records.classes,
+            classes_of_all(records.tiers, str(records.background))
+            if records.tier_recordings
+            else records.classes,
             len(records.folds),
             records.mask_source,
             tuple(caveats),
@@ -83,6 +91,7 @@ class DataSummary:
             max(clip.seconds for clip in records.clips),
             records.step,
             bool(records.shards),
+            records.tiers,
         )
 
 

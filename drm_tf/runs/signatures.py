@@ -18,7 +18,7 @@ from drm_tf.models import DualRelationModel
 from drm_tf.models.building import in_bfloat16
 from drm_tf.models.encoders import DEEP_MAP, Encoder, LearnedEncoder, Tensors
 from drm_tf.models.modern import ModernEncoder
-from drm_tf.runs.run import BFLOAT16_SUFFIX, RunDescription
+from drm_tf.runs.run import BFLOAT16_SUFFIX, DataSummary, RunDescription
 from drm_tf.settings import InputSettings
 
 PARALLEL_FRAMES = 32
@@ -45,6 +45,19 @@ def signatures_of(
         names = made.keys() & WITH_TWINS if suffix else made.keys()
         functions |= {name + suffix: made[name] for name in sorted(names)}
     return module, functions
+
+
+def answers(logits: tf.Tensor, data: DataSummary) -> Tensors:
+    """`probabilities` and `label`. With several tiers, each has its own, as in `child/label`."""
+    by_prefix = {f"{tier.name}/": tier.classes for tier in data.tiers}
+    if len(by_prefix) < 2:
+        by_prefix = {"": data.tiers[0].classes if data.tiers else data.classes}
+    found = {}
+    parts = tf.split(logits, list(map(len, by_prefix.values())), axis=-1)
+    for (prefix, classes), own in zip(by_prefix.items(), parts, strict=True):
+        found[f"{prefix}probabilities"] = tf.nn.softmax(own)
+        found[f"{prefix}label"] = tf.gather(tf.constant(classes), tf.argmax(own, axis=-1))
+    return found
 
 
 def prepared(images: tf.Tensor, run: RunDescription) -> tf.Tensor:
@@ -102,15 +115,11 @@ def _solver(encoder: Encoder, size: InputSettings) -> Callable[..., Tensors]:
 def _signatures(
     model: DualRelationModel, solve: Callable[..., Tensors], run: RunDescription
 ) -> dict[str, Callable[..., Tensors]]:
-    sizes, classes = model.head.sizes, run.data.classes
+    sizes = model.head.sizes
     clip = tf.TensorSpec([None, FRAMES, None, None, 3], tf.uint8, "frames")
     stretch = tf.TensorSpec([None, None, None, None, 3], tf.uint8, "frames")
     steps = tf.TensorSpec([None, model.head.steps, sum(sizes.values())], tf.float32, "features")
     prepare = partial(per_frame, prepared, run=run)
-
-    def answer(logits: tf.Tensor) -> Tensors:
-        label = tf.gather(tf.constant(classes), tf.argmax(logits, axis=-1))
-        return {"probabilities": tf.nn.softmax(logits), "label": label}
 
     def encode(frames: tf.Tensor, explain: bool = False) -> Tensors:
         pictures = prepare(frames)
@@ -138,7 +147,7 @@ def _signatures(
         return {"masks": masks, "transforms": found["transforms"], "flow": found["local_flow"]}
 
     def classify(features: tf.Tensor) -> Tensors:
-        return answer(model.classify_steps(features))
+        return answers(model.classify_steps(features), run.data)
 
     made = {
         "serving_default": serving_default,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from drm_tf import files
+from drm_tf.data.recordings import UNNAMED_TIER, Tier
 from drm_tf.data.sampling import FRAMES, Sampling
 from drm_tf.errors import UserError
 from drm_tf.progress import say
@@ -32,6 +33,8 @@ class Card:
         step: For a model of whole recordings, the seconds between its frames.
         from_records: Whether it learnt from records, and so stores a frame before it looks at it.
         decoding: How such a model's probabilities become spans.
+        tiers: With several, `classes` has those of all, each named with its tier.
+        tier_decodings: For each of several tiers, or of all that a fold has of its run's.
     """
 
     classes: tuple[str, ...]
@@ -52,7 +55,21 @@ class Card:
     step: float | None = None
     decoding: Decoding | None = None
     from_records: bool = True
+    tiers: tuple[Tier, ...] = ()
+    tier_decodings: tuple[Decoding, ...] = ()
     format_version: int = FORMAT_VERSION
+
+    @property
+    def tier(self) -> Tier:
+        """Its first or only one. Models of clips, and earlier ones, have no name for it."""
+        return self.tiers[0] if self.tiers else Tier(UNNAMED_TIER, self.classes, UNNAMED_TIER)
+
+    def by_tier(self) -> list["Card"]:
+        """Each tier as a model of its own."""
+        return [
+            replace(self, classes=tier.classes, decoding=own, tiers=(tier,), tier_decodings=())
+            for tier, own in zip(self.tiers, self.tier_decodings, strict=False)
+        ] or [self]
 
     @property
     def model_id(self) -> str:
@@ -67,9 +84,10 @@ class Card:
             spread = f"{self.step:.3f} s apart, of which it labels the middle one"
         unit = training_unit(self.step)
         staged = [f"Masks: {self.mask_source}", f"Last stage kept: {self.last_stage_kept}"]
+        by_tier = [f"Classes of {tier.name!r}: {', '.join(tier.classes)}" for tier in self.tiers]
         lines = [
             f"Model: {self.model_id}",
-            f"Classes: {', '.join(self.classes)}",
+            *(by_tier if self.tier_decodings else [f"Classes: {', '.join(self.classes)}"]),
             f"Background class: {self.background or 'none'}",
             f"Input: uint8 RGB [batch, {FRAMES}, height, width, 3] of any size, seen at "
             f"{self.input_height}x{self.input_width}; frames {spread}",
@@ -112,6 +130,8 @@ def card_of(run: Run, fold: str) -> Card:
         step=data.step,
         from_records=data.from_records,
         decoding=result.decoding,
+        tiers=tuple(tier for tier in data.tiers if tier.name in result.tiers) or data.tiers,
+        tier_decodings=tuple(own.decoding for own in result.tiers.values() if own.decoding),
         weights_sha256=files.sha256(run.model_file(fold)),
     )
 

@@ -1,6 +1,9 @@
 """The modern model under LiteRT and NumPy, which is how its training ran it too."""
 
+import weakref
 from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +27,14 @@ from drm_tf.serving.runtime import Explanation, Pictures, Runtime
 STEPS_AT_ONCE = 256
 
 
+@dataclass
+class _Latest:
+    """What one tier has just had analysed, which the next will ask for. No store holds these."""
+
+    steps: tuple[np.ndarray, Steps] | None = None
+    array: tuple[weakref.ref[FrameArray], float, AnalyzedRecording] | None = None
+
+
 class LiteRuntime(Runtime):
     """A recording's features come from the store, or go into it."""
 
@@ -37,12 +48,26 @@ class LiteRuntime(Runtime):
         self._head, self._store = load_head(head), store
         # Further threads would spin after each small product, on cores that LiteRT needs.
         self._one_blas_thread = partial(ThreadpoolController().limit, limits=1, user_api="blas")
+        self._latest = _Latest()
+
+    def by_tier(self) -> list[Runtime]:
+        """They share the work on each frame, so a further tier costs only its head."""
+        views: list[Runtime] = []
+        for card, head in zip(self.card.by_tier(), self._head.tiers or [self._head], strict=True):
+            views.append(view := copy(self))
+            view.card, view._head = card, head
+        return views
 
     def prepare(self, image: np.ndarray) -> np.ndarray:
         return self._extractor.prepare(image)
 
     def extract(self, pictures: Pictures) -> np.ndarray:
-        steps = self._extractor.extract(list(pictures))
+        given, found = np.array(pictures), self._latest.steps
+        if found and np.array_equal(found[0], given):
+            steps = found[1]
+        else:
+            steps = self._extractor.extract(list(pictures))
+            self._latest.steps = given, steps
         return self._reduce(steps, np.arange(len(steps)))
 
     def classify_features(self, features: np.ndarray) -> np.ndarray:
@@ -74,7 +99,11 @@ class LiteRuntime(Runtime):
         """Afterwards the video knows its gaps, also if it wasn't decoded."""
         with progress_bar("Analysing", round(video.end), "s", unit_scale=True) as bar:
             if isinstance(video, FrameArray):
-                return analyze_recording(video, step, self._extractor, bar.update)
+                array = self._latest.array
+                if not (array and array[0]() is video and array[1] == step):
+                    analyzed = analyze_recording(video, step, self._extractor, bar.update)
+                    self._latest.array = array = weakref.ref(video), step, analyzed
+                return array[2]
             found = stored_recording(self._store, video, step, self._extractor, bar.update)
         video.gaps[:] = found.extent.gaps
         return found

@@ -10,10 +10,8 @@ from drm_tf.data.preparation import shrink_by_area
 from drm_tf.data.video.writing import ENCODERS, write_gif, write_video
 from drm_tf.errors import UserError
 from drm_tf.serving.grid import TimeGrid
-from drm_tf.serving.labelling import Labeller
 from drm_tf.serving.panels import compose
 from drm_tf.serving.recognizer import Recognizer
-from drm_tf.serving.timeline import label_moments
 
 GIF = ".gif"
 # Pillow holds every frame of a GIF until it has the last.
@@ -43,7 +41,8 @@ def write_overlay(
 def _render(recognizer: Recognizer, grid: TimeGrid) -> Iterator[np.ndarray]:
     # A moment's probabilities depend on later frames, so they take a pass of their own.
     model = recognizer.model
-    probabilities, *_ = label_moments(Labeller(model, False), model.extract_all(grid))
+    timeline = recognizer.timeline_on(grid, label_unfamiliar=True)
+    classes, probabilities = timeline.classes, timeline.probabilities
     pairs: list[tuple[np.ndarray, np.ndarray]] = []
     moment = 0
     for chunk in grid.chunks(
@@ -52,5 +51,5 @@ def _render(recognizer: Recognizer, grid: TimeGrid) -> Iterator[np.ndarray]:
         frames, pictures = zip(*(pairs := [*pairs[-1:], *chunk]), strict=True)
         for frame, seen in zip(frames[1:], model.explain(pictures), strict=True):
             moment += 1
-            classes, seconds = model.card.classes, moment * grid.step
+            seconds = moment * grid.step
             yield compose(frame, seen, model.mask_title, classes, probabilities[moment], seconds)

@@ -1,6 +1,7 @@
 """Loading a run or an export, and then labelling clips, long recordings and streams."""
 
 import os
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,9 +21,9 @@ from drm_tf.serving.grid import TimeGrid
 from drm_tf.serving.labelling import Labeller
 from drm_tf.serving.litert_runtime import LiteRuntime
 from drm_tf.serving.runtime import Runtime
-from drm_tf.serving.stream import Stream
+from drm_tf.serving.stream import Stream, TieredStream
 from drm_tf.serving.tensorflow_runtime import TensorFlowRuntime
-from drm_tf.serving.timeline import ModelName, Timeline, decoding_for, label_moments
+from drm_tf.serving.timeline import ModelName, TieredTimeline, Timeline, decoding_for, label_moments
 from drm_tf.usage import option
 
 VideoLike = str | os.PathLike[str] | np.ndarray
@@ -62,11 +63,28 @@ class Recognizer:
         self, export: str | os.PathLike[str], cache: str | os.PathLike[str] | None = None
     ) -> None:
         store = Store(Path(cache or places.FEATURES).expanduser())
-        self.model = _open(Path(export).expanduser(), store)
-        self.card = self.model.card
+        whole = _open(Path(export).expanduser(), store)
+        self.card, self.models = whole.card, whole.by_tier()
+
+    @property
+    def model(self) -> Runtime:
+        """That of its first or only tier."""
+        return self.models[0]
+
+    def by_tier(self) -> list["Recognizer"]:
+        """One for each of its tiers."""
+        views = [copy(self) for _ in self.models]
+        for view, model in zip(views, self.models, strict=True):
+            view.card, view.models = model.card, [model]
+        return views
 
     def classify(self, clip: VideoLike) -> Prediction:
         """Labels a clip of one interaction, from the same frames that evaluation would take."""
+        if len(self.models) > 1:
+            raise UserError(
+                "This model has several tiers, so it gives no single label. Find what happens "
+                f"when with {option('--timeline')}."
+            )
         video = FrameArray(clip) if isinstance(clip, np.ndarray) else open_recording(Path(clip))
         if not isinstance(video, FrameArray):
             self._refuse_recording(video)
@@ -98,13 +116,23 @@ class Recognizer:
             rate: An array's frames a second.
             label_unfamiliar: Whether footage that is unlike the training clips gets labels too.
         """
-        grid = self.grid(video, window, rate)
-        decoding = decoding_for(self.card, grid.window / grid.step, threshold)
-        labeller = Labeller(self.model, not label_unfamiliar)
-        probabilities, edges, unfamiliar = label_moments(labeller, self.model.extract_all(grid))
+        return self.timeline_on(self.grid(video, window, rate), threshold, label_unfamiliar)
+
+    def timeline_on(
+        self, grid: TimeGrid, threshold: float | None = None, label_unfamiliar: bool = False
+    ) -> Timeline:
+        parts = [self._timeline(each, grid, threshold, label_unfamiliar) for each in self.models]
+        return TieredTimeline.of(parts) if len(parts) > 1 else parts[0]
+
+    def _timeline(
+        self, model: Runtime, grid: TimeGrid, threshold: float | None, label_unfamiliar: bool
+    ) -> Timeline:
+        decoding = decoding_for(model.card, grid.window / grid.step, threshold)
+        labeller = Labeller(model, not label_unfamiliar)
+        probabilities, edges, unfamiliar = label_moments(labeller, model.extract_all(grid))
         return Timeline(
-            self.card.classes,
-            self.card.background,
+            model.card.classes,
+            model.card.background,
             grid.window,
             grid.step,
             probabilities,
@@ -112,8 +140,9 @@ class Recognizer:
             unfamiliar,
             float(grid.recording.times[0]),
             tuple(grid.recording.gaps),
-            ModelName.of(self.model.folder, self.card),
+            ModelName.of(model.folder, self.card),
             edges,
+            model.card.tier,
         )
 
     def stream(
@@ -124,7 +153,7 @@ class Recognizer:
         *,
         rate: float = ASSUMED_RATE,
         label_unfamiliar: bool = False,
-    ) -> Stream:
+    ) -> Stream | TieredStream:
         """Labels frames as they are pushed. The arguments that it shares are `timeline`'s.
 
         Args:
@@ -141,8 +170,12 @@ class Recognizer:
             )
         if self.card.sampling.max_step:
             step = min(step, self.card.sampling.max_step / rate)
-        decoding = decoding_for(self.card, window / step, threshold)
-        return Stream(self.model, step, decoding, delay, not label_unfamiliar)
+        streams = {}
+        for model in self.models:
+            decoding = decoding_for(model.card, window / step, threshold)
+            stream = Stream(model, step, decoding, delay, not label_unfamiliar)
+            streams[model.card.tier.name] = stream
+        return TieredStream(streams) if len(streams) > 1 else stream
 
     def grid(
         self, video: VideoLike, window: float | None = None, rate: float = ASSUMED_RATE
@@ -174,8 +207,8 @@ class Recognizer:
 
     def _prediction(self, rows: np.ndarray, familiar: bool | None) -> Prediction:
         probabilities = rows.mean(axis=0)
-        by_name = dict(zip(self.card.classes, probabilities.tolist(), strict=True))
-        return Prediction(self.card.classes[probabilities.argmax()], by_name, familiar)
+        by_name = dict(zip(self.model.card.classes, probabilities.tolist(), strict=True))
+        return Prediction(self.model.card.classes[probabilities.argmax()], by_name, familiar)
 
 
 def _open(folder: Path, store: Store) -> Runtime:

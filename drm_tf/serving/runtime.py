@@ -58,6 +58,10 @@ class Runtime(ABC):
         path = self._extras / SEEN_FILE
         return files.read_json(path, SeenFootage) if path.exists() else None
 
+    def by_tier(self) -> list["Runtime"]:
+        """Each of its tiers as a model of its own."""
+        return [self]
+
     @abstractmethod
     def prepare(self, image: np.ndarray) -> np.ndarray:
         """From a uint8 RGB frame of any size to a picture, as its training did."""

@@ -1,10 +1,12 @@
 """Labelling frames as a program pushes them, within a bounded delay."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from drm_tf.data.recordings import on_tier
 from drm_tf.data.video.frames import TIME_ROUNDING
 from drm_tf.errors import UserError
 from drm_tf.evaluation.decoding import Track
@@ -31,6 +33,13 @@ class Event:
     end: float | None
     label: str
     confidence: float
+
+
+@dataclass(frozen=True)
+class TierEvent(Event):
+    """An event of a model that has several tiers."""
+
+    tier: str
 
 
 @dataclass(frozen=True)
@@ -201,3 +210,31 @@ class Stream:
         )
         self._open, self._open_moments = None, 0
         return [ended]
+
+
+class TieredStream:
+    """A `Stream` for each tier, used as one. Its probabilities name each class with its tier."""
+
+    def __init__(self, streams: Mapping[str, Stream]) -> None:
+        self._streams, first = streams, next(iter(streams.values()))
+        self.step, self.delay, self.wants = first.step, first.delay, first.wants
+
+    def push(self, frame: np.ndarray, seconds: float) -> Update:
+        updates = {tier: stream.push(frame, seconds) for tier, stream in self._streams.items()}
+        return Update(
+            {
+                on_tier(t, name): p
+                for t, u in updates.items()
+                for name, p in u.probabilities.items()
+            },
+            _in_order((tier, update.events) for tier, update in updates.items()),
+            any(update.unfamiliar for update in updates.values()),
+        )
+
+    def close(self) -> tuple[Event, ...]:
+        return _in_order((tier, stream.close()) for tier, stream in self._streams.items())
+
+
+def _in_order(by_tier: Iterable[tuple[str, Iterable[Event]]]) -> tuple[Event, ...]:
+    events = (TierEvent(**vars(event), tier=tier) for tier, own in by_tier for event in own)
+    return tuple(sorted(events, key=lambda event: event.start if event.end is None else event.end))

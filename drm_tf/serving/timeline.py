@@ -1,14 +1,14 @@
 """What happened when: each moment's probabilities, and the spans that they decode to."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from drm_tf.data.recordings import LabelledSpan
+from drm_tf.data.recordings import UNNAMED_TIER, LabelledSpan, Tier, TierSpan, on_tier
 from drm_tf.data.sampling import FRAMES
 from drm_tf.data.video import Gap
 from drm_tf.errors import UserError
@@ -20,6 +20,7 @@ from drm_tf.serving.labelling import Labeller, Labels, join
 # For a model of clips, which has no recordings to choose on. A sure span lasts if it is about a
 # quarter of a window long.
 CLIP_DECODING = Decoding(threshold=0.6, change_cost=0.75)
+UNNAMED = Tier(UNNAMED_TIER, (), UNNAMED_TIER)
 NO_BACKGROUND = (
     "This model has no background class, so it can invent interactions where there are none. "
     "Train it on annotated recordings, or with a class of clips in which nothing happens."
@@ -68,6 +69,17 @@ class Timeline:
     gaps: tuple[Gap, ...] = ()
     model: ModelName = field(default_factory=ModelName)
     edges: np.ndarray | None = None
+    tier: Tier = UNNAMED
+
+    @property
+    def tiers(self) -> dict[str, "Timeline"]:
+        """Each tier's own timeline, by its name."""
+        return {self.tier.name: self}
+
+    @property
+    def named_spans(self) -> list[LabelledSpan]:
+        """Its spans, with labels that are among its `classes`."""
+        return self.spans
 
     @property
     def seconds(self) -> float:
@@ -99,6 +111,44 @@ class Timeline:
             barred |= gap.is_large & (gap.start <= times) & (times < gap.healed)
         track = Track(self.classes, self.background, 0.0, self.step, self.probabilities, self.edges)
         return track.decode(self.decoding, barred)
+
+
+@dataclass(frozen=True)
+class TieredTimeline(Timeline):
+    """Several tiers' timelines side by side. Its classes are named as in `child: take`."""
+
+    parts: tuple[Timeline, ...] = ()
+
+    @staticmethod
+    def of(parts: Sequence[Timeline]) -> "TieredTimeline":
+        joined = replace(
+            parts[0],
+            classes=tuple(on_tier(part.tier.name, name) for part in parts for name in part.classes),
+            probabilities=np.hstack([part.probabilities for part in parts]),
+        )
+        return TieredTimeline(**vars(joined), parts=tuple(parts))
+
+    @property
+    def tiers(self) -> dict[str, Timeline]:
+        return {part.tier.name: part for part in self.parts}
+
+    @property
+    def interactions(self) -> tuple[str, ...]:
+        return tuple(on_tier(t, name) for t, own in self.tiers.items() for name in own.interactions)
+
+    @cached_property
+    def spans(self) -> list[LabelledSpan]:
+        """Each has a `tier`."""
+        return list(self._tier_spans)
+
+    @property
+    def named_spans(self) -> list[LabelledSpan]:
+        return [replace(span, label=on_tier(span.tier, span.label)) for span in self._tier_spans]
+
+    @property
+    def _tier_spans(self) -> list[TierSpan]:
+        spans = (TierSpan(**vars(s), tier=t) for t, own in self.tiers.items() for s in own.spans)
+        return sorted(spans, key=lambda span: span.start)
 
 
 def class_totals(

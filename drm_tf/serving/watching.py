@@ -18,7 +18,7 @@ from drm_tf.errors import UserError
 from drm_tf.progress import say, warn
 from drm_tf.serving.live import LiveSource
 from drm_tf.serving.opening import LiveSettings
-from drm_tf.serving.stream import Event, Stream
+from drm_tf.serving.stream import Event, Stream, TieredStream
 from drm_tf.usage import bare_flag, option
 
 CAMERAS = "/dev/video"
@@ -75,7 +75,9 @@ def _refuse_camera_settings(settings: LiveSettings) -> None:
         raise UserError(f"{option(flag)} is for a camera that is plugged in here. Leave it out.")
 
 
-def watch(source: FileSource | LiveSource, new_stream: Callable[..., Stream]) -> Iterator[Event]:
+def watch(
+    source: FileSource | LiveSource, new_stream: Callable[..., Stream | TieredStream]
+) -> Iterator[Event]:
     """Every start and end. The open event is ended however the source stops.
 
     Args:
@@ -112,7 +114,7 @@ def watch(source: FileSource | LiveSource, new_stream: Callable[..., Stream]) ->
     yield from stream.close()
 
 
-def _warm_up(stream: Stream) -> None:
+def _warm_up(stream: Stream | TieredStream) -> None:
     """A model's first call takes seconds, which a live source wouldn't wait for."""
     black = np.zeros((STORED_HEIGHT, STORED_WIDTH, 3), np.uint8)
     for moment in count():

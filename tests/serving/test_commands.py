@@ -10,8 +10,7 @@ import pytest
 from PIL import Image
 
 from drm_tf import files
-from drm_tf.data.recordings import LabelledSpan
-from drm_tf.serving.outputs.elan import to_eaf
+from tests.data_prep.sources.annotations import samples
 from tests.serving.stand_in import make_blue_unfamiliar, put_card, write_colors
 
 
@@ -160,7 +159,7 @@ def test_labels_that_do_not_fit_are_refused_before_any_work(drm, row, message):
 
 
 def test_an_annotation_beside_the_video_is_picked_up(drm):
-    eaf = to_eaf([LabelledSpan(0.25, 1.5, "拥抱")], Path("a/clip.mp4"), Path("a"))
+    eaf = samples.eaf({"acts": [(250, 1500, "拥抱")]}, "clip.mp4").encode()
     Path("a/clip.eaf").write_bytes(eaf)
     drm("predict a --timeline")
     assert annotated_on_the_page() == [(0.25, 1.5, "拥抱")]

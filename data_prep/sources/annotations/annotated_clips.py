@@ -12,6 +12,7 @@ from data_prep.sources.annotations.selection import CodedVideo
 from data_prep.sources.folder_names import NUMBERED_PERSON, Subjects, read_subjects
 from data_prep.sources.recordings import as_recordings, background_class
 from data_prep.sources.spelling import bare_label, side_named, tidy, unify_spelling
+from data_prep.sources.tiers import lay_out
 from data_prep.sources.video_files import recording_names
 from data_prep.splits import folds
 from drm_tf.data.intervals import Interval
@@ -42,8 +43,8 @@ def _usable(found: Annotations, request: Request) -> tuple[list[CodedVideo], lis
     # The missing spans aren't background, in this coding of the video or in another.
     doubted = {each.video for each, _ in unpaired}
     sure = [each for each in found.videos if each.video not in doubted]
-    coded = [each for each in sure if each.coded]
-    if blank := [found.name_of(each.video) for each in sure if not each.coded]:
+    coded = [each for each in sure if each.coded_seconds]
+    if blank := [found.name_of(each.video) for each in sure if not each.coded_seconds]:
         names = listed(blank, request.verbose)
         say(f"Left out {len(blank)} video(s) without spans: {names}")
     absent = [_absent(each, found) for each in coded if not _is_there(each)]
@@ -64,34 +65,41 @@ def _as_source(
     if subjects.groups:
         say(subjects.describe(request.verbose))
     labelled = {each.video for each in coded if found.spans_of(each)}
-    parts: dict[str, list[Interval]] = defaultdict(list)
+    parts: dict[str, dict[str, list[Interval]]] = defaultdict(lambda: defaultdict(list))
     for each in coded:
-        parts[names[each.video]] += each.coded
+        for tier, own in each.coded.items():
+            parts[names[each.video]][tier] += own
 
-    clips, files = [], {}
+    clips, homes = [], {}
     idle = background_class(found.labels, request, whole=True) if is_whole else None
     for each in coded:
         name = names[each.video]
-        cuts = [(span.label, Span(span.start, span.end)) for span in found.spans_of(each)]
+        cuts = [
+            (span.label, Span(span.start, span.end), span.tier) for span in found.spans_of(each)
+        ]
         if idle and not cuts and each.video not in labelled:
-            cuts = [(idle, Span())]
-        for label, span in cuts:
+            cuts = [(idle, Span(), "")]
+        for label, span, tier in cuts:
             view = Footage(each.video, name, span)
             origin = f"{found.name_of(each.file)} ({label!r} at {span.start:g} s of {name})"
-            group = groups.get(each.file, series[name])
-            clips.append(Clip(cut_id(view), label, group, origin, view))
-            files[cut_id(view)] = each.file
-    clips, clashes = _without_repeats(
-        unify_spelling(clips, bool(groups), request.verbose), is_whole
-    )
+            group = groups.get(each.home, series[name])
+            clips.append(
+                Clip(cut_id(view), label, group, origin, view, tier=tier, coder=each.coding)
+            )
+            homes[origin] = each.home
+    clips, layout = unify_spelling(clips, bool(groups), request.verbose), None
+    if is_whole:
+        idle = background_class((clip.label for clip in clips), request, whole=True)
+        clips, layout = lay_out(clips, idle, request)
+    clips, clashes = _without_repeats(clips, is_whole)
 
     plan = folds.cross_validation(request.folds, request.seed)
     if sides:
         if request.folds:
             raise UserError(f"The folders in {request.root} are a split already. Drop --folds.")
-        plan = folds.sided({clip.id: sides[files[clip.id]] for clip in clips})
+        plan = folds.sided({clip.id: sides[homes[clip.origin]] for clip in clips})
     source = Source(clips, plan, problems + clashes, subjects_known=subjects.known)
-    return as_recordings(source, request, series, parts) if is_whole else source
+    return as_recordings(source, request, series, parts, layout) if layout else source
 
 
 def _without_repeats(clips: Sequence[Clip], is_whole: bool) -> tuple[list[Clip], list[Problem]]:
@@ -133,7 +141,7 @@ def _read_folders(
     def folders_of(path: Path) -> list[str]:
         return [tidy(name) for name in Path(found.name_of(path)).parts[:-1]]
 
-    above = {each.file: folders_of(each.file) for each in coded}
+    above = {each.home: folders_of(each.home) for each in coded}
     sides = {
         file: side for file, folders in above.items() for side in map(side_named, folders) if side
     }
@@ -147,7 +155,7 @@ def _read_folders(
     subjects = read_subjects(rest, found.labels)
     # A folder with someone's name, and annotations of videos that are elsewhere, may be a coder's.
     may_be_coders = subjects.known and not all(
-        NUMBERED_PERSON.fullmatch(subject := subjects.groups[each.file])
+        NUMBERED_PERSON.fullmatch(subject := subjects.groups[each.home])
         or bare_label(subject) in bare_label("/".join(folders_of(each.video)))
         for each in coded
     )

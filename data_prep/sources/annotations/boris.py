@@ -226,7 +226,9 @@ def place(observation: Observation, reading: Reading) -> list[Coding]:
             )
         ]
         for coding in own:
-            coding.tiers.update({tier: [] for tier, _ in sorted(unpaired)})
+            # A subject is coded in all of an observation's videos, also in one where it is idle.
+            subjects = {state.subject or NO_SUBJECT for state in states}
+            coding.tiers.update({tier: [] for tier in sorted(subjects | dict(unpaired).keys())})
         if edges:
             # Coding goes on after another camera has stopped.
             last = observation.lengths.get(camera.playlist[-1]) or math.inf

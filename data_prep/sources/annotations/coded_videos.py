@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
-from data_prep.clips import Problem, Request, check_count
+from data_prep.clips import Problem, Request, check_count, duration
 from data_prep.notices import folded, listed
 from data_prep.sources.annotations import selection
 from data_prep.sources.annotations.codings import BadAnnotations, Coding, Reading
+from data_prep.sources.annotations.corrections import corrected
 from data_prep.sources.annotations.formats import (
     TABLE_SUFFIXES,
     candidates,
@@ -22,7 +23,8 @@ from data_prep.sources.annotations.placing import Scheme, one_line, read_scheme
 from data_prep.sources.annotations.selection import CodedVideo, Link
 from data_prep.sources.annotations.video_links import VideoFinder, link_path
 from data_prep.sources.choices import choose
-from drm_tf.data.recordings import LabelledSpan, spans_within
+from drm_tf.data import intervals
+from drm_tf.data.recordings import TierSpan, spans_within
 from drm_tf.data.video import VideoError, open_recording
 from drm_tf.errors import UserError
 from drm_tf.progress import say
@@ -52,7 +54,7 @@ class Annotations:
     def name_of(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.folder)).as_posix()
 
-    def spans_of(self, coded: CodedVideo) -> list[LabelledSpan]:
+    def spans_of(self, coded: CodedVideo) -> list[TierSpan]:
         return [span for span in coded.spans if span.label in self.labels]
 
     def origin_of(self, file: Path, observation: str) -> str:
@@ -101,9 +103,15 @@ def read_coded_videos(request: Request) -> Annotations | None:
         if found.problems and not links and not found.camera_questions:
             return found
         codings = [coding for its_own in files.values() for coding in its_own]
-        coded = _place_all(links, read_scheme(codings, request), found, finder)
+        scheme = read_scheme(codings, request)
+        placed = _place_all(links, scheme, found, finder)
+        coded = [each for _, each in placed]
         if coded or not found.camera_questions:
-            _choose_spans(coded, request, found)
+            _settle_rivals(
+                [each for link, each in placed if not link.coding.correction], request, found
+            )
+            _apply_corrections(placed, scheme, found)
+            _choose_labels(request, found)
     check_count(_count(found.videos), root)
 
     for what, count in (+found.left_out).items():
@@ -183,8 +191,8 @@ def _link_videos(
 
 def _place_all(
     links: Sequence[tuple[Path, Link]], scheme: Scheme, found: Annotations, finder: VideoFinder
-) -> list[CodedVideo]:
-    placed, elsewhere, lacking, unmarked = [], [], [], []
+) -> list[tuple[Link, CodedVideo]]:
+    placed, elsewhere, lacking, unmarked, partly = [], [], [], [], []
     for file, link in links:
         coding, medium, video = link
         spans, coded = scheme.place(link, found.left_out)
@@ -194,19 +202,25 @@ def _place_all(
             continue
         if absent := scheme.lacking(coding):
             lacking.append(f"{origin} lacks {', '.join(map(repr, absent))}")
-        if scheme.windows and spans and not coded:
-            unmarked.append(origin)
-        inside = [span for span in spans if spans_within([span], coded)]
-        found.left_out["span(s) in time that isn't coded"] += len(spans) - len(inside)
+        if uncoded := sorted(set(scheme.names.values()) - coded.keys()):
+            partly.append(f"{origin} ({', '.join(map(repr, uncoded))})")
+        inside = [span for span in spans if spans_within([span], coded.get(span.tier, []))]
+        if coding.correction:
+            found.left_out["guess(es) of a model that nobody checked"] += len(spans) - len(inside)
+        else:
+            found.left_out["span(s) in time that isn't coded"] += len(spans) - len(inside)
+            unmarked += [origin] if scheme.windows and spans and not any(coded.values()) else []
         name = ": ".join(filter(None, [found.name_of(file), coding.name]))
         unpaired = frozenset(one_line(act) for t, act in coding.unpaired if t in scheme.classes)
         video = video or finder.expected(medium.links, file.parent)
-        placed.append(
-            CodedVideo(file, name, coding.session, medium.links[0], video, inside, unpaired, coded)
-        )
+        # Corrections are often kept together, whoever is in their videos.
+        home = video if coding.correction and video.is_relative_to(found.folder) else file
+        own = coding.session, medium.links[0], video, inside, unpaired, coded, home
+        placed.append((link, CodedVideo(file, name, *own)))
     for notice, origins in (
         ("have annotations only in other tiers, so they count as not coded", elsewhere),
-        ("lack a chosen tier, so only their spans are coded, and no background", lacking),
+        ("have nothing on a chosen tier, which counts as not coded there", partly),
+        ("lack a merged tier, so only their spans are coded, and no background", lacking),
         (f"mark no window for {bare_flag('--coded')}, so they count as not coded", unmarked),
     ):
         if names := list(dict.fromkeys(origins)):
@@ -214,10 +228,44 @@ def _place_all(
     return placed
 
 
-def _choose_spans(coded: list[CodedVideo], request: Request, found: Annotations) -> None:
+def _apply_corrections(
+    placed: Sequence[tuple[Link, CodedVideo]], scheme: Scheme, found: Annotations
+) -> None:
+    """In the order in which the timelines were made, so that the latest round has the last word."""
+    rounds = [(c, link, coded) for link, coded in placed if (c := link.coding.correction)]
+    unchecked = []
+    for correction, link, coded in sorted(rounds, key=lambda each: (each[0].date, each[2].file)):
+        name = found.name_of(coded.file)
+        if not (checked := intervals.union(e for own in coded.coded.values() for e in own)):
+            unchecked.append(name)
+            continue
+        places = [n for n, each in enumerate(found.videos) if each.video == coded.video]
+        edits = [scheme.spans_of(each, link) for each in (correction.added, correction.removed)]
+        overruled = 0
+        for place in places:
+            found.videos[place], count = corrected(found.videos[place], coded, *edits)
+            overruled += count
+        found.videos += [] if places else [coded]
+        extent = (
+            f"is marked as checked for {duration(intervals.seconds_of(checked))}"
+            if correction.is_marked
+            else "has no mark, so it counts as checked from its first edit to its last: "
+            f"{checked[0][0]:.1f} to {checked[-1][1]:.1f} s"
+        )
+        effect = f" Its edits overrule {overruled} earlier span(s)." if overruled else ""
+        say(f"The correction {name} {extent}.{effect}")
+    if unchecked:
+        names = listed(unchecked, scheme.request.verbose)
+        say(f"Left out {len(unchecked)} timeline(s) that nobody has edited or checked: {names}")
+
+
+def _settle_rivals(coded: list[CodedVideo], request: Request, found: Annotations) -> None:
     found.videos, found.coding_questions = selection.settle_rivals(coded, request.coding)
     rivals = _count(coded) - _count(found.videos)
     found.left_out["span(s) in other codings of the same videos"] += rivals
+
+
+def _choose_labels(request: Request, found: Annotations) -> None:
     labels = Counter(span.label for each in found.videos for span in each.spans)
     labels.update({label: 0 for each in found.videos for label in sorted(each.unpaired)})
     remarks = {label: f"({count} span(s))" for label, count in labels.most_common()}

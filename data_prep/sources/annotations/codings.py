@@ -57,6 +57,23 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class Correction:
+    """How a person changed a model's timeline. A span that she moved is both removed and added.
+
+    Attributes:
+        tiers: The model's own.
+        is_marked: Whether she marked what she has checked.
+        date: When the model wrote it.
+    """
+
+    tiers: frozenset[str]
+    added: Sequence[tuple[str, Entry]]
+    removed: Sequence[tuple[str, Entry]]
+    is_marked: bool
+    date: str
+
+
+@dataclass(frozen=True)
 class Coding:
     """One pass over one video: an ELAN file, a BORIS observation, or an annotator's work.
 
@@ -86,6 +103,7 @@ class Coding:
     lists_empty_tiers: bool = False
     coded: Sequence[Interval] | None = None
     length: float | None = None
+    correction: Correction | None = None
     untimed: list[tuple[str, float | None, float | None]] = field(default_factory=list)
 
     def entries(self) -> Iterator[tuple[str, Entry]]:

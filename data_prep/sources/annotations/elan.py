@@ -18,7 +18,9 @@ from data_prep.sources.annotations.codings import (
     Medium,
     Reading,
 )
+from data_prep.sources.annotations.corrections import as_correction, read_guesses
 from data_prep.sources.annotations.video_links import is_sound
+from drm_tf.data import guesses
 
 Times = tuple[float, float] | None
 # Slots' seconds, by their ids.
@@ -75,6 +77,10 @@ def read_elan(data: bytes, reading: Reading) -> list[Coding]:
                 if start is None and end is None:  # A tier is saved in the order of time.
                     start = (earlier[-1].start + earlier[-1].end) / 2 if earlier else -1.0
                 coding.untimed.append((name, start, end))
+    stated = header.findtext(f"PROPERTY[@NAME='{guesses.PROPERTY}']")
+    if stated or document.get("AUTHOR") == guesses.AUTHOR:
+        guessed = read_guesses(stated, reading.path, coding)
+        return [as_correction(coding, guessed, document.get("DATE", ""))]
     return [coding]
 
 

@@ -9,6 +9,7 @@ from data_prep.sources.annotations.video_links import link_path
 from data_prep.sources.tables.cells import IS_HEADER, Table, read_table
 from data_prep.sources.tables.columns import CLOCK, NUMBER, seconds_in
 from data_prep.sources.video_files import without_video_suffix
+from drm_tf.data import guesses
 
 TIME_COLUMN = re.compile(r"(?i)(begin[ _.]time|end[ _.]time|duration)[ _.-]+(.+)")
 FILE_COLUMN = re.compile(r"(?i)file([ _.]?path)?")
@@ -56,6 +57,8 @@ def _coding(links: Sequence[str], reading: Reading, is_source: bool) -> Coding |
     if not is_source:
         reading.left_out["export(s) of ELAN files that are read themselves"] += 1
         return None
+    if guesses.PROPERTY.encode() in original.read_bytes():
+        raise BadAnnotations(f"It doesn't say which spans a model guessed. Use {name} itself.")
     media = linked_media(original)
     fault = (
         f"{name} has a media offset, and an export doesn't say whether its times include that. "

@@ -22,6 +22,7 @@ from data_prep.sources.annotations.via import read_via
 from data_prep.sources.annotations.video_links import link_path
 from data_prep.sources.tables.cells import SAVE_AGAIN, decode_text
 from data_prep.sources.video_files import subfolders
+from drm_tf import files
 from drm_tf.data.video.folders import visible
 from drm_tf.errors import UserError
 from drm_tf.usage import bare_flag
@@ -57,6 +58,9 @@ def candidates(folder: Path, closed: frozenset[Path] = frozenset()) -> Iterator[
             yield path
     for child in subfolders(folder, closed):
         yield from candidates(child, closed)
+    # A timeline can be corrected where it was written.
+    for mark in folder.glob(f"*/{files.MARKER}-timeline"):
+        yield from (path for path in visible(mark.parent) if path.suffix == ".eaf")
 
 
 def check_without_annotations(request: Request) -> None:

@@ -11,7 +11,7 @@ from data_prep.sources.annotations.codings import BadAnnotations, Coding, Medium
 from data_prep.sources.annotations.video_links import VideoFinder, link_path
 from data_prep.sources.choices import choose, listing, matching
 from drm_tf.data.intervals import Interval, seconds_of
-from drm_tf.data.recordings import LabelledSpan
+from drm_tf.data.recordings import TierSpan
 from drm_tf.errors import UserError
 from drm_tf.usage import bare_flag
 from drm_tf.wording import some
@@ -29,7 +29,8 @@ class CodedVideo:
         link: The video as the file names it.
         video: Where the video is, or else where it should be.
         unpaired: The labels whose starts and stops don't pair up, and so have no spans.
-        coded: The time in which what has no span is background.
+        coded: For each tier, the time in which what has no span is background.
+        home: The file whose folders say whose video it is.
     """
 
     file: Path
@@ -37,9 +38,14 @@ class CodedVideo:
     session: str
     link: str
     video: Path
-    spans: Sequence[LabelledSpan]
+    spans: Sequence[TierSpan]
     unpaired: frozenset[str]
-    coded: Sequence[Interval]
+    coded: Mapping[str, Sequence[Interval]]
+    home: Path
+
+    @property
+    def coded_seconds(self) -> float:
+        return sum(map(seconds_of, self.coded.values()))
 
 
 class Link(NamedTuple):
@@ -174,8 +180,11 @@ def settle_rivals(
     kept, questions = [], []
     for video, rivals in by_video.items():
         # A project and its own export have the same spans, but only the project has its interval.
-        last_if_named = sorted(rivals, key=lambda e: (e.coding in named, -seconds_of(e.coded)))
-        alike = {(tuple(each.spans), each.unpaired): each for each in last_if_named}
+        last_if_named = sorted(rivals, key=lambda e: (e.coding in named, -e.coded_seconds))
+        alike = {
+            (tuple((span.times, span.label) for span in each.spans), each.unpaired): each
+            for each in last_if_named
+        }
         rivals = [each for each in alike.values() if each.spans or each.unpaired] or rivals[:1]
         chosen = [each for each in rivals if each.coding in named]
         kept += chosen or rivals

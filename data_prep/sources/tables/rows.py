@@ -17,9 +17,10 @@ from data_prep.sources.recordings import as_recordings, background_class
 from data_prep.sources.spelling import bare_label, read_as_text, side_named, tidy, unify_spelling
 from data_prep.sources.tables.cells import ExactNumber, Table
 from data_prep.sources.tables.columns import CLOCK, NUMBER, TIMES, Column, read_columns, seconds_in
-from data_prep.sources.tables.meanings import Meanings, Row, with_points_as_spans
+from data_prep.sources.tables.meanings import Meanings, with_points_as_spans
 from data_prep.sources.tables.raters import RatedRow, choose_rows
 from data_prep.sources.tables.time_units import FrameClock, check_unit
+from data_prep.sources.tiers import lay_out
 from data_prep.sources.video_files import recording_names, without_video_suffix
 from data_prep.splits import folds
 from drm_tf.data import intervals
@@ -35,7 +36,8 @@ MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 GROUPED = re.compile(r"\d{1,3}((,\d{3})+\.\d+|(\.\d{3})+,\d+|([ '\u2019]\d{3})+([.,]\d+)?)")
 
 
-def read_rows(request: Request) -> Source:
+def read_rows(request: Request, only_spans: bool = False) -> Source:
+    """With `only_spans`, the rows come back as clips that keep their tiers, to be listed."""
     table, columns = read_columns(request)
     _check_flags(columns, request)
     reader = _RowReader(table, columns, request)
@@ -48,21 +50,28 @@ def read_rows(request: Request) -> Source:
     rows, problems = {}, {}
     for number in wanted:
         try:
-            rows[number] = Row(reader.clip(number), named[number][1])
+            rows[number] = reader.clip(number)
         except ValueError as error:
             problems[number] = Problem(reader.origin(number), str(error))
     if not request.time_unit and reader.has_plain_numbers:
-        check_unit([row.clip.view for row in rows.values()], request)
+        check_unit([row.view for row in rows.values()], request)
     rows = with_points_as_spans(rows, request)
-    numbers = {row.clip.origin: number for number, row in rows.items()}
-    clips, coded = meanings.acts(rows.values()), meanings.coded(rows.values())
+    numbers = {row.origin: number for number, row in rows.items()}
     is_whole = request.background or (request.coded and request.background is None)
+    clips, tier_names = meanings.acts(rows.values(), are_clips=not (is_whole or only_spans))
+    coded = meanings.coded(rows.values(), tier_names) if is_whole else {}
     if is_whole:
-        clips = _in_coded_time(clips, [row.clip for row in rows.values()], coded, request)
+        clips = _in_coded_time(clips, list(rows.values()), coded, request)
+    clips, layout = unify_spelling(clips, "subject" in columns, request.verbose), None
+    if is_whole or (only_spans and "tier" in columns):
+        idle = background_class((clip.label for clip in clips), request, whole=True)
+        clips, layout = lay_out(clips, idle, request)
+        if only_spans:
+            clips = [replace(c, tier=layout.tier_of(c.tier, c.label)) for c in clips]
 
     by_id: dict[str, Clip] = {}
     repeats = set()
-    for clip in unify_spelling(clips, "subject" in columns, request.verbose):
+    for clip in clips:
         if (first := by_id.setdefault(clip.id, clip)) is not clip:
             problems[numbers[clip.origin]] = clip.repeating(first)
             if clip.label != first.label:
@@ -74,7 +83,7 @@ def read_rows(request: Request) -> Source:
 
     plan = _plan(columns, cells, request)
     source = Source(usable, plan, list(problems.values()), subjects_known="subject" in columns)
-    if not is_whole:
+    if only_spans or not layout:
         return source
     # What a bad row covers isn't background, so its whole recording is in doubt.
     unsure = {reader.path(number) for number in problems.keys() - repeats}
@@ -85,25 +94,27 @@ def read_rows(request: Request) -> Source:
     sure = [clip for clip in usable if clip.view.path not in unsure]
     series = whole_recordings(sorted({clip.view.name for clip in sure}))
     source = replace(source, clips=sure, problems=[*source.problems, *doubts])
-    return as_recordings(source, request, series, coded)
+    return as_recordings(source, request, series, coded, layout)
 
 
 def _in_coded_time(
     acts: Sequence[Clip],
     rows: Sequence[Clip],
-    coded: Mapping[str, list[Interval]],
+    coded: Mapping[str, Mapping[str, list[Interval]]],
     request: Request,
 ) -> list[Clip]:
     """A video in whose coded time nothing happens gets one row, of background."""
     kept = [
         clip
         for clip in acts
-        if intervals.parts_in((clip.view.span.start, clip.view.span.end), coded[clip.view.name])
+        if intervals.parts_in(
+            (clip.view.span.start, clip.view.span.end), coded[clip.view.name][clip.tier]
+        )
     ]
     if len(kept) < len(acts):
         say(f"Left out {len(acts) - len(kept)} row(s) in time that isn't coded")
     active = {clip.view.name for clip in kept}
-    quiet = {row.view.name: row for row in rows if coded[row.view.name]}
+    quiet = {row.view.name: row for row in rows if any(coded[row.view.name].values())}
     if not (names := sorted(quiet.keys() - active)):
         return kept
     idle = str(background_class((clip.label for clip in acts), request, whole=True))
@@ -170,7 +181,9 @@ class _RowReader:
         # Two wearers' recordings of one meeting are one group, whichever comes first.
         recording = min(self._recordings[view.name] for view in views)
         group = tidy(cells["subject"]) if "subject" in cells else recording
-        return Clip(cut_id(views[0]), self.names(number)[0], group, self.origin(number), *views)
+        (label, tier), coder = self.names(number), bare_label(cells.get("rater", ""))
+        origin = self.origin(number)
+        return Clip(cut_id(views[0]), label, group, origin, *views, tier=tier, coder=coder)
 
     def rated(self, number: int) -> RatedRow:
         cells = self.cells(number)
@@ -178,7 +191,7 @@ class _RowReader:
             when: object = self._span(cells)
         except ValueError:
             when = number  # It is a problem only if its rater is chosen.
-        says = bare_label(cells["label"]), when
+        says = bare_label(cells["label"]), bare_label(cells.get("tier", "")), when
         return RatedRow(self._relative(number), tidy(cells["rater"]), says)
 
     def origin(self, number: int) -> str:

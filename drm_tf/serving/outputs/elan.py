@@ -2,15 +2,19 @@
 
 import datetime
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from drm_tf.data.recordings import LabelledSpan
+import msgspec
+
+from drm_tf.data import guesses
+from drm_tf.data.guesses import GuessedTier, Guesses
+from drm_tf.data.recordings import LabelledSpan, Tier
 from drm_tf.serving.outputs.links import relative_link
 
-TIER, TIER_TYPE = "interaction", "default-lt"
+TIER_TYPE = "default-lt"
 SCHEMA = {
     "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
     "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
@@ -19,25 +23,41 @@ MIME_TYPES = {".mp4": "video/mp4", ".mov": "video/quicktime", ".mpg": "video/mpe
 NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def to_eaf(spans: Iterable[LabelledSpan], video: Path, folder: Path, model: str = "") -> bytes:
-    """One tier of spans, which must not overlap, for a file in this folder."""
+def to_eaf(
+    spans: Mapping[Tier, Iterable[LabelledSpan]], video: Path, folder: Path, model: str = ""
+) -> bytes:
+    """Each tier's spans, which must not overlap, for a file in this folder.
+
+    It has an empty tier for marking what has been checked, and a copy of the spans, by which a
+    person's edits are later told from the model's guesses.
+    """
+    guessed = {
+        _text(tier.name): GuessedTier(_text(tier.given), sorted(map(_written, own)))
+        for tier, own in spans.items()
+    }
+    checked = guesses.CHECKED_TIER
+    while checked in guessed:
+        checked += "_"
     now = datetime.datetime.now().astimezone().isoformat(timespec="seconds")
-    about = {"AUTHOR": "drm-tf", "DATE": now, "FORMAT": "3.0", "VERSION": "3.0"}
+    about = {"AUTHOR": guesses.AUTHOR, "DATE": now, "FORMAT": "3.0", "VERSION": "3.0"}
     document = Element("ANNOTATION_DOCUMENT", about | SCHEMA)
     header = SubElement(document, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
     SubElement(header, "MEDIA_DESCRIPTOR", _links(video, folder))
     SubElement(header, "PROPERTY", NAME="model").text = NOT_IN_XML.sub("_", model)
+    copy = msgspec.json.encode(Guesses(guessed, checked)).decode()
+    SubElement(header, "PROPERTY", NAME=guesses.PROPERTY).text = copy
     slots = SubElement(document, "TIME_ORDER")
-    tier = SubElement(document, "TIER", LINGUISTIC_TYPE_REF=TIER_TYPE, TIER_ID=TIER)
-    for number, span in enumerate(sorted(spans, key=lambda span: span.start), 1):
-        references = {"ANNOTATION_ID": f"a{number}"}
-        for side, seconds in enumerate((span.start, span.end), 1):
-            references[f"TIME_SLOT_REF{side}"] = slot = f"ts{len(slots) + 1}"
-            SubElement(slots, "TIME_SLOT", TIME_SLOT_ID=slot, TIME_VALUE=str(round(seconds * 1000)))
-        annotation = SubElement(SubElement(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", references)
-        SubElement(annotation, "ANNOTATION_VALUE").text = NOT_IN_XML.sub(" ", span.label)
+    for name, own in (guessed | {checked: GuessedTier(checked, [])}).items():
+        tier = SubElement(document, "TIER", LINGUISTIC_TYPE_REF=TIER_TYPE, TIER_ID=name)
+        for *times, label in own.spans:
+            references = {"ANNOTATION_ID": f"a{len(slots) // 2 + 1}"}
+            for side, time in enumerate(times, 1):
+                references[f"TIME_SLOT_REF{side}"] = slot = f"ts{len(slots) + 1}"
+                SubElement(slots, "TIME_SLOT", TIME_SLOT_ID=slot, TIME_VALUE=str(time))
+            aligned = SubElement(SubElement(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", references)
+            SubElement(aligned, "ANNOTATION_VALUE").text = label
     # ELAN numbers the annotations that people add from here.
-    SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(tier))
+    SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(slots) // 2)
     SubElement(
         document,
         "LINGUISTIC_TYPE",
@@ -47,6 +67,15 @@ def to_eaf(spans: Iterable[LabelledSpan], video: Path, folder: Path, model: str 
     )
     ElementTree.indent(document, "    ")
     return ElementTree.tostring(document, "UTF-8", xml_declaration=True) + b"\n"
+
+
+def _written(span: LabelledSpan) -> tuple[int, int, str]:
+    return round(span.start * 1000), round(span.end * 1000), _text(span.label)
+
+
+def _text(name: str) -> str:
+    """As it will be read back."""
+    return " ".join(NOT_IN_XML.sub(" ", name).split())
 
 
 def _links(video: Path, folder: Path) -> dict[str, str]:

@@ -74,7 +74,7 @@ def _draw_line(axes: Axes, timeline: Timeline, start: float, length: float) -> A
     unfamiliar = _columns(timeline.unfamiliar[first:stop, None])
     if unfamiliar.any():
         shade(np.full(unfamiliar.shape, 0.4), "Greys", alpha=0.7 * unfamiliar)
-    shown = [span for span in timeline.spans if span.end > start and span.start < end]
+    shown = [span for span in timeline.named_spans if span.end > start and span.start < end]
     for row, name in enumerate(timeline.classes):
         bars = [(span.start, span.end - span.start) for span in shown if span.label == name]
         axes.broken_barh(bars, (row + 0.1, 0.4), color=SPAN_COLOUR, linewidth=0.4)

@@ -13,7 +13,7 @@ from urllib.parse import quote
 import jinja2
 import numpy as np
 
-from drm_tf.data.recordings import LabelledSpan
+from drm_tf.data.recordings import LabelledSpan, TierSpan, on_tier
 from drm_tf.data.video.folders import ASSUMED_RATE, PICTURE_SUFFIXES, visible
 from drm_tf.drawing import class_colour
 from drm_tf.serving.outputs.links import relative_link, spells_whole_path
@@ -33,13 +33,16 @@ def review_files(
 
     A link that would spell out the video's whole path goes in a hidden file beside the page.
     """
-    annotated = [
+    marked = [
         replace(span, end=min(span.end, timeline.seconds))
         for span in sorted(annotation or (), key=lambda span: (span.start, -span.end))
         if span.label != timeline.background and span.start < timeline.seconds
     ]
+    found_on, marked_on = (_by_tier(spans, timeline) for spans in (timeline.spans, marked))
+    annotated = [span for own in marked_on for span in own]
     names = list(dict.fromkeys([*timeline.classes, *(span.label for span in annotated)]))
-    interactions = [name for name in names if name != timeline.background]
+    idle = set(timeline.classes) - set(timeline.interactions)
+    interactions = [name for name in names if name not in idle]
     colours = {name: class_colour(index) for index, name in enumerate(interactions)}
     video = video.resolve()
     place = _place(video, relative_link(video, target.parent), target)
@@ -57,7 +60,7 @@ def review_files(
         title=video.name,
         timeline=timeline,
         colours=colours,
-        found=class_totals(timeline.spans, interactions),
+        found=class_totals(timeline.named_spans, interactions),
         annotated=None if annotation is None else class_totals(annotated, interactions),
         sure=SURE_CONFIDENCE,
         is_folder=video.is_dir(),
@@ -71,8 +74,8 @@ def review_files(
             "probabilities": _packed(np.rint(255 * timeline.probabilities.T)),
             "unfamiliar": _runs(timeline.unfamiliar, timeline.step),
             "gaps": [[gap.start, gap.healed] for gap in timeline.gaps],
-            "found": _ribbon(timeline.spans, annotated, names, partly_coded=True),
-            "annotated": _ribbon(annotated, timeline.spans, names, partly_coded=False),
+            "found": _ribbons(found_on, marked_on, names, partly_coded=True),
+            "annotated": _ribbons(marked_on, found_on, names, partly_coded=False),
         },
     )
     return {target: page.encode(errors="replace"), **hidden}
@@ -87,6 +90,32 @@ def _place(video: Path, link: str, page: Path) -> dict[str, Any]:
         ],
         "command": shlex.join(["ffmpeg", *_ffmpeg_input(video, link), *TO_H264, copy]),
     }
+
+
+def _by_tier(spans: Sequence[LabelledSpan], timeline: Timeline) -> list[list[LabelledSpan]]:
+    """For each of the timeline's tiers, its spans, labelled as the timeline's classes are."""
+    if len(timeline.tiers) == 1:
+        return [list(spans)]
+    own = [span for span in spans if isinstance(span, TierSpan)]
+    return [
+        [replace(span, label=on_tier(tier, span.label)) for span in own if span.tier == tier]
+        for tier in timeline.tiers
+    ]
+
+
+def _ribbons(
+    spans: Sequence[Sequence[LabelledSpan]],
+    others: Sequence[Sequence[LabelledSpan]],
+    names: Sequence[str],
+    partly_coded: bool,
+) -> list[dict[str, Any]]:
+    """The spans of all tiers in the order of time, each with its tier's number."""
+    found = [
+        span | {"tier": number}
+        for number, (own, other) in enumerate(zip(spans, others, strict=True))
+        for span in _ribbon(own, other, names, partly_coded)
+    ]
+    return sorted(found, key=lambda span: span["start"])
 
 
 def _ribbon(

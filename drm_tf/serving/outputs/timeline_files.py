@@ -5,6 +5,7 @@ import html
 import io
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -32,13 +33,14 @@ def write_timeline(
     summary = {"video": str(video), **summarize(timeline)}
     # Only the spans are `.csv`, so that a script may take all files of that suffix. Without the
     # byte order mark, Excel reads class names in the local code page.
+    by_tier = {own.tier: own.spans for own in timeline.tiers.values()}
     by_suffix = {
         "json": msgspec.json.format(msgspec.json.encode(summary)) + b"\n",
         "csv": to_csv(timeline).encode("utf-8-sig"),
         "classes.tsv": _class_table(timeline).encode("utf-8-sig"),
         "probabilities.tsv": _probability_table(timeline).encode("utf-8-sig"),
         "vtt": to_webvtt(timeline).encode(),
-        "eaf": to_eaf(timeline.spans, video, folder, str(timeline.model)),
+        "eaf": to_eaf(by_tier, video, folder, str(timeline.model)),
         "png": to_png(timeline, f"{video.name}, by the model {timeline.model}"),
     }
 
@@ -52,6 +54,10 @@ def write_timeline(
 
 
 def summarize(timeline: Timeline) -> dict[str, Any]:
+    tiers = {
+        name: {"threshold": own.threshold, "classes": _totals(own)}
+        for name, own in timeline.tiers.items()
+    }
     return {
         "model": timeline.model.name,
         "model_id": timeline.model.id,
@@ -59,12 +65,8 @@ def summarize(timeline: Timeline) -> dict[str, Any]:
         "threshold": timeline.threshold,
         "warning": timeline.warning,
         "unfamiliar_seconds": round(timeline.unfamiliar_seconds, 3),
-        "classes": {
-            name: {"count": count, "seconds": seconds}
-            for name, (count, seconds) in class_totals(
-                timeline.spans, timeline.interactions
-            ).items()
-        },
+        "classes": _totals(timeline),
+        **({"tiers": tiers} if len(tiers) > 1 else {}),
         "gaps": [
             {"start": gap.start, "end": gap.healed, "lost_frames": gap.frames}
             for gap in timeline.gaps
@@ -73,17 +75,30 @@ def summarize(timeline: Timeline) -> dict[str, Any]:
     }
 
 
+def _totals(timeline: Timeline) -> dict[str, dict[str, float]]:
+    found = class_totals(timeline.named_spans, timeline.interactions)
+    return {name: {"count": count, "seconds": seconds} for name, (count, seconds) in found.items()}
+
+
 def to_csv(timeline: Timeline) -> str:
-    rows = (
-        [span.start, span.end, files.spreadsheet_text(span.label), span.confidence]
-        for span in timeline.spans
-    )
-    return _table(["start", "end", "label", "confidence"], rows, ",")
+    rows = [
+        [span.start, span.end, files.spreadsheet_text(span.label), span.confidence, *tier]
+        for own, tier in _with_tier_cells(timeline)
+        for span in own.spans
+    ]
+    header = ["start", "end", "label", "confidence", *["tier"] * (len(timeline.tiers) > 1)]
+    return _table(header, sorted(rows, key=itemgetter(0)), ",")
+
+
+def _with_tier_cells(timeline: Timeline) -> list[tuple[Timeline, list[str]]]:
+    """Tables have a last column for the tier only where there are several."""
+    tiers = timeline.tiers
+    return [(own, [files.spreadsheet_text(name)] * (len(tiers) > 1)) for name, own in tiers.items()]
 
 
 def to_webvtt(timeline: Timeline) -> str:
     blocks = ["WEBVTT"]
-    for span in timeline.spans:
+    for span in timeline.named_spans:
         # A blank line would end the cue, and `<` would open a tag.
         label = html.escape(" ".join(span.label.split()), quote=False)
         blocks.append(f"{clock(span.start)} --> {clock(span.end)}\n{label} ({span.confidence:.0%})")
@@ -97,9 +112,12 @@ def clock(seconds: float) -> str:
 
 
 def _class_table(timeline: Timeline) -> str:
-    found = class_totals(timeline.spans, timeline.interactions)
-    rows = ([files.spreadsheet_text(name), *total] for name, total in found.items())
-    return _table(["label", "count", "seconds"], rows, "\t")
+    rows = (
+        [files.spreadsheet_text(name), *total, *tier]
+        for own, tier in _with_tier_cells(timeline)
+        for name, total in class_totals(own.spans, own.interactions).items()
+    )
+    return _table(["label", "count", "seconds", *["tier"] * (len(timeline.tiers) > 1)], rows, "\t")
 
 
 def _probability_table(timeline: Timeline) -> str:

@@ -9,7 +9,7 @@ from data_prep.clips import Request
 from data_prep.listing import list_source
 from drm_tf import files
 from drm_tf.data import intervals
-from drm_tf.data.recordings import LabelledSpan, Recording
+from drm_tf.data.recordings import LabelledSpan, Recording, Tier
 from drm_tf.serving.card_notes import card_notes
 from tests.data_prep.sources.annotations.samples import (
     ACTS,
@@ -98,6 +98,8 @@ def test_a_tier_that_a_file_lacks_or_left_empty_is_uncoded_and_named(put, tmp_pa
 
 
 def test_scores_and_cards_say_how_much_was_coded(put):
-    listing = list_source(Request("custom", put("a.eaf", eaf(ACTS, "a.mp4"))), False, (), None)
+    [listing] = list_source(
+        Request("custom", put("a.eaf", eaf(ACTS, "a.mp4"))), False, [Tier("acts", (), "acts")], None
+    )
     note = "Of 5.0 s of video, 3.0 s are coded. Only coded time counts."
     assert listing.notes == card_notes(listing.notes, "1", ()) == (note,)

@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+from dataclasses import replace
 
 import pytest
 from selenium import webdriver
@@ -10,8 +11,9 @@ from selenium.webdriver import ActionChains
 from selenium.webdriver.support.wait import WebDriverWait
 
 from drm_tf import files
-from drm_tf.data.recordings import LabelledSpan
+from drm_tf.data.recordings import LabelledSpan, Tier, TierSpan
 from drm_tf.serving.outputs.review import review_files
+from drm_tf.serving.timeline import TieredTimeline
 from tests.serving.stand_in import color_frames, long_timeline, two_classes, write_colors
 from tests.stand_ins import write_video
 
@@ -98,6 +100,18 @@ def test_it_shows_both_ribbons_the_probabilities_and_the_totals(reviewed):
     assert [reviewed.colour("annotated", time) for time in (7.5, 11)] == [FIRST_COLOUR, GROUND]
     assert [reviewed.colour("probability", time, 1) for time in (4, 11)] == [GROUND, FIRST_COLOUR]
     assert reviewed.text("tbody").splitlines() == ["wave 4 7.0 s 3 4.5 s", "hug 0 0.0 s 1 1.0 s"]
+
+
+def test_each_tier_has_its_own_ribbons(page, recording, tmp_path):
+    acts = {"parent": [0, 1, 1, 0, 0, 0], "child": [0, 0, 1, 1, 1, 0]}
+    parts = [replace(two_classes(own), tier=Tier(name, (), name)) for name, own in acts.items()]
+    annotation = [TierSpan(1.5, 4.5, "wave", tier="child")]
+    write_review(TieredTimeline.of(parts), recording, tmp_path / "a.html", annotation)
+    page.open(tmp_path / "a.html")
+    lanes = [(lane, tier) for lane in ("found", "annotated") for tier in (0, 1)]
+    assert [page.colour(lane, 4, tier) != GROUND for lane, tier in lanes] == [False, True] * 2
+    totals = ["parent: wave 1 2.0 s 0 0.0 s", "child: wave 1 3.0 s 1 3.0 s"]
+    assert page.text("tbody").splitlines() == totals
 
 
 def test_clicking_a_span_plays_it_to_its_end(reviewed):

@@ -104,13 +104,11 @@ const KEYS = {
 KEYS.arrowright = KEYS.n;
 KEYS.arrowleft = KEYS.p;
 
-function laneAt(event) {
-  const lane = lanes.find((each) => event.clientY <= each.getBoundingClientRect().bottom + 1);
-  return lane?.dataset.lane;
-}
+const laneUnder = (event) => lanes.find((each) => event.clientY <= each.getBoundingClientRect().bottom + 1);
+const laneAt = (event) => laneUnder(event)?.dataset.lane;
 
 function spanAt(event) {
-  const spans = { found: data.found, annotated: data.annotated }[laneAt(event)] ?? [];
+  const spans = spansOn(laneUnder(event));
   const within = (reach) => (span) =>
     xOf(span.start) - reach <= event.offsetX && event.offsetX <= xOf(span.end) + reach;
   return spans.findLast(within(0)) ?? spans.find(within(REACH_PIXELS));

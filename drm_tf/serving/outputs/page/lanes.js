@@ -24,6 +24,11 @@ const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 const xOf = (seconds) => ((seconds - view.start) / view.length) * view.width;
 const timeAt = (x) => view.start + (x / view.width) * view.length;
 
+function spansOn(lane) {
+  const { lane: kind, tier } = lane?.dataset ?? {};
+  return tier ? data[kind].filter((span) => span.tier === Number(tier)) : [];
+}
+
 function meanProbability(row, from, to) {
   const first = clamp(Math.round(from / data.step), 0, moments - 1);
   const stop = clamp(Math.round(to / data.step), first + 1, moments);
@@ -50,9 +55,10 @@ function fill(colour, ...box) {
 
 function drawOverview(height) {
   const scale = view.width / data.seconds;
+  const each = (height - 8) / lanes.filter((lane) => lane.dataset.lane === "found").length;
   for (const span of data.found) {
     const width = Math.max((span.end - span.start) * scale, 0.5);
-    fill(data.classes[span.label].colour, span.start * scale, 4, width, height - 8);
+    fill(data.classes[span.label].colour, span.start * scale, 4 + span.tier * each, width, each);
   }
   pen.strokeRect(view.start * scale + 1, 1, Math.max(view.length * scale - 2, 2), height - 2);
 }
@@ -115,7 +121,7 @@ function draw() {
     fill(GROUND, 0, 0, view.width, height);
     if (kind === "overview") return drawOverview(height);
     if (kind === "probability") drawProbability(probabilityLanes.indexOf(lane), height);
-    else drawRibbon(data[kind], height);
+    else drawRibbon(spansOn(lane), height);
     if (kind === "annotated") return;
     shade(data.unfamiliar, "#c4c8cec0", height);
     shade(data.gaps, "#c92a2a70", height);

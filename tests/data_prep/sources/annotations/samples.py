@@ -106,7 +106,7 @@ SAMPLES = {
 
 def rows(path, **options):
     _, *body = csv.reader(io.StringIO(labels_as_csv(Request("custom", path, **options))))
-    return [(video, label, float(start), float(end)) for video, label, start, end in body]
+    return [(video, label, float(start), float(end)) for video, label, start, end, *_ in body]
 
 
 def recordings(path, **options):

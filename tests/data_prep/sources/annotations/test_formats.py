@@ -17,7 +17,7 @@ from data_prep.clips import Request, refuse
 from data_prep.sources.annotations import formats
 from data_prep.sources.custom import read_custom
 from data_prep.sources.spans import labels_as_csv
-from drm_tf.data.recordings import LabelledSpan, Recording
+from drm_tf.data.recordings import LabelledSpan, Recording, Tier
 from drm_tf.errors import UserError
 from drm_tf.serving.outputs.elan import to_eaf
 from tests.data_prep.sources.annotations.samples import (
@@ -79,7 +79,7 @@ def test_tiers_and_labels_are_chosen(put, film, capsys):
     with pytest.raises(UserError, match=r"names 'hugs'. The choices are:\n  --label wave"):
         rows(path, tier=["acts"], label=["hugs"])
     assert rows(path, tier=["left_hand"]) == [("a.mp4", "Left hand", 1, 2)]
-    assert len(rows(path, tier=["*"])) == 3
+    assert len(rows(path, tier=["*"], merge_tiers=True)) == 3
     assert "0.50 s in 1 place(s) have two labels" in capsys.readouterr().err
     film("a.mp4")
     hug = LabelledSpan(3, 4.5, "hug")
@@ -95,7 +95,7 @@ def test_a_choice_takes_every_spelling(put):
 def test_two_labels_on_one_span_are_a_problem(put, film):
     film("a.mp4")
     path = put("a.eaf", eaf({**ACTS, "more": [(1000, 2000, "nod")]}, "a.mp4"))
-    source = read_custom(Request("custom", path, tier=["*"]))
+    source = read_custom(Request("custom", path, tier=["*"], merge_tiers=True))
     assert "two labels, 'nod' and 'wave'" in source.problems[0].cause and not source.recordings
 
 
@@ -184,13 +184,17 @@ def test_a_timeline_goes_to_elan_and_back(count, film, tmp_path):
     spans = (LabelledSpan(0.5, 1.25, "<wave> & 握手"), LabelledSpan(1.25, 3, "hug"))[:count]
     target = tmp_path / "out" / "timeline.eaf"
     target.parent.mkdir()
-    target.write_bytes(to_eaf(spans, tmp_path / "día 1/50%41 & b.mp4", target.parent))
+    target.write_bytes(
+        to_eaf({Tier("acts", (), "acts"): spans}, tmp_path / "día 1/50%41 & b.mp4", target.parent)
+    )
     document = pympi.Eaf(target)
     expected = [(1000 * span.start, 1000 * span.end, span.label) for span in spans]
-    assert document.get_annotation_data_for_tier("interaction") == expected
+    assert document.get_annotation_data_for_tier("acts") == expected
     assert document.get_linked_files()[0]["RELATIVE_MEDIA_URL"] == "../día 1/50%41 & b.mp4"
     assert ("lastUsedAnnotationId", str(count)) in document.get_properties()
-    assert recordings(target, background=True) == [Recording("../día 1/50%41 & b", spans, 0, 5)]
+    document.add_annotation("checked", 0, 5000)
+    document.to_file(target)
+    assert recordings(target) == [Recording("../día 1/50%41 & b", spans, 0, 5)]
 
 
 @pytest.mark.parametrize(
