@@ -73,7 +73,8 @@ class ModernDryRun:
             else:
                 analysis = _time_clips(source.clips, reading.sampling, extractor)
             classes = len({cut.label for cut in cuts})
-            return self._estimate(analysis, len(source.plan(cuts)), classes, extractor)
+            tiers = max(len(source.tiers), 1)
+            return self._estimate(analysis, len(source.plan(cuts)), classes, extractor, tiers)
 
     def on_records(self, records: Records) -> Estimate:
         described = records.description
@@ -99,9 +100,9 @@ class ModernDryRun:
             yield extractor, Path(folder)
 
     def _estimate(
-        self, analysis: _Analysis, folds: int, classes: int, extractor: Extractor
+        self, analysis: _Analysis, folds: int, classes: int, extractor: Extractor, tiers: int = 1
     ) -> Estimate:
-        fits = self.fits or folds + self.settings.training.final_model
+        fits = tiers * (self.fits or folds + self.settings.training.final_model)
         sample = analysis.sample
         features = analysis.steps * sum(a.nbytes for a in sample.arrays.values()) // len(sample)
         fit_seconds, head_bytes = _time_fit(analysis, max(classes, 2), self.settings)

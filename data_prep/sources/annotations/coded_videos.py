@@ -247,8 +247,8 @@ def _apply_corrections(
             overruled += count
         found.videos += [] if places else [coded]
         extent = (
-            f"is marked as checked for {duration(intervals.seconds_of(checked))}"
-            if correction.is_marked
+            f"is marked as checked for {duration(intervals.seconds_of(correction.marks))}"
+            if correction.marks
             else "has no mark, so it counts as checked from its first edit to its last: "
             f"{checked[0][0]:.1f} to {checked[-1][1]:.1f} s"
         )

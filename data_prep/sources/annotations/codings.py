@@ -62,14 +62,14 @@ class Correction:
 
     Attributes:
         tiers: The model's own.
-        is_marked: Whether she marked what she has checked.
+        marks: The time that she marked as checked.
         date: When the model wrote it.
     """
 
     tiers: frozenset[str]
     added: Sequence[tuple[str, Entry]]
     removed: Sequence[tuple[str, Entry]]
-    is_marked: bool
+    marks: Sequence[Interval]
     date: str
 
 

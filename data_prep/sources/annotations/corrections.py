@@ -55,9 +55,9 @@ def as_correction(coding: Coding, guesses: Guesses, date: str) -> Coding:
     # Notes on a tier of her own say nothing about the model's.
     own = {each.given for each in guesses.tiers.values()}
     edits = [(entry.start, entry.end) for tier, entry in (*added, *removed) if tier in own]
-    marks = [(entry.start, entry.end) for entry in coding.tiers.get(guesses.checked, [])]
+    marks = intervals.union((e.start, e.end) for e in coding.tiers.get(guesses.checked, []))
     checked = intervals.union([*marks, *edits]) if marks else intervals.first_to_last(edits)
-    correction = Correction(frozenset(own), added, removed, bool(marks), date)
+    correction = Correction(frozenset(own), added, removed, marks, date)
     return replace(
         coding,
         tiers=tiers,

@@ -137,6 +137,11 @@ class Scheme:
             unknown = intervals.without(untimed, (s.times for s in spans if s.tier == name))
             holes = [*ignored[None], *ignored[name], *unknown, (-math.inf, 0.0)]
             by_tier[name] = intervals.without(coded, holes)
+            if (done := coding.correction) and done.marks:
+                # Outside her marks, an edit vouches for no guess on another tier.
+                edits = self.spans_of([*done.added, *done.removed], link)
+                checked = _shifted(done.marks, origin) + [s.times for s in edits if s.tier == name]
+                by_tier[name] = intervals.within(by_tier[name], checked)
         return spans, by_tier
 
     def _windows_of(self, coding: Coding) -> list[Interval]:

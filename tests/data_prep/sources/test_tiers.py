@@ -137,6 +137,20 @@ def test_beside_the_original_only_edits_overrule_it(put, tmp_path, capsys):
     assert "first edit to its last: 0.2 to 4.8 s. Its edits overrule 1" in capsys.readouterr().err
 
 
+def test_an_edit_outside_the_mark_checks_only_its_own_tier(tmp_path):
+    spans = [LabelledSpan(*each) for each in GUESSES]
+    path = tmp_path / "a.eaf"
+    path.write_bytes(to_eaf({Tier(n, (), n): spans for n in PAIR}, tmp_path / "a.mp4", tmp_path))
+    document = pympi.Eaf(path)
+    document.add_annotation("checked", 0, 3000)
+    document.remove_annotation("child", 4500)
+    document.to_file(path)
+    assert read(path) == {
+        ("a", "child"): (GUESSES[:2], [(0, 3), (4.2, 4.8)]),
+        ("a", "parent"): (GUESSES[:2], [(0, 3)]),
+    }
+
+
 def test_a_correction_goes_with_a_boris_project(put, tmp_path):
     put("p.boris", boris(one=observation([(1, "wave"), (2, "wave")])))
     timeline(tmp_path, "No focal subject", remove=[400, 4500])
