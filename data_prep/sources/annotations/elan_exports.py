@@ -1,6 +1,7 @@
 """ELAN's tab-delimited export with a header: columns of times, and then a column for each tier."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from data_prep.sources.annotations.codings import BadAnnotations, Coding, Medium, Reading
@@ -85,7 +86,8 @@ def _time_column(table: Table, edge: str) -> tuple[int, float]:
     raise BadAnnotations(f"Its times are in none of the forms {', '.join(UNITS)}. Export one.")
 
 
-def _seconds(cell: str, unit: float, row: int) -> float:
+def _seconds(typed: str, unit: float, row: int) -> float:
+    cell = unicodedata.normalize("NFKC", typed)
     if not re.fullmatch(f"{CLOCK}|{NUMBER}" if unit == 1 else r"\d+(\.0)?", cell):
         raise BadAnnotations(f"Row {row} has the time {cell[:40]!r}. Export it again.")
     return round(seconds_in(cell) * unit, 6)

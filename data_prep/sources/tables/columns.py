@@ -127,6 +127,9 @@ def read_columns(request: Request) -> tuple[Table, dict[str, Column]]:
         column = _named(rest, IN_FRAMES[role]) if counts_frames else None
         if column := column or _recognise(path, role, rest, roles):
             roles[role] = column
+    for role in ("path", "label"):
+        if role not in roles:
+            raise UserError(f"{path} has no row with a `{role}`. Fill that column in.")
     if "start" in open_roles and not roles.keys() & set(TIMES):
         roles |= _other_times(_unused(free, roles), roles["path"], request)
     _check_times(request, roles, chosen)

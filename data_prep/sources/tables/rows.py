@@ -223,6 +223,8 @@ class _RowReader:
     def _span(self, cells: Mapping[str, str]) -> Span:
         closing = "duration" if "duration" in cells else "end"
         given = [role for role in ("start", closing) if cells.get(role)]
+        if not given and "start" in cells and closing not in cells:
+            raise ValueError("Its time is empty. Fill it in.")
         if not given:
             return Span()
         if len(given) == 1 and not (given == ["start"] and self._request.points):

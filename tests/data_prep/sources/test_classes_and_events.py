@@ -161,3 +161,26 @@ def test_a_row_for_each_frame(put, film, tmp_path):
         rows(put("a.csv", ",wave,hug\n" + "".join(frame_rows().splitlines(True)[:30])))
     with pytest.raises(UserError, match="a model's guesses"):
         rows(put("a.csv", ",Probability_wave,wave,hug\n" + frame_rows(lambda n: "0.4,")))
+
+
+def test_a_table_of_frames_as_people_edit_it(put, film):
+    film("a.mp4")
+    remarked = frame_rows().replace("\n", ",fine\n")
+    assert rows(put("a.csv", f"My study,,,\nframe,wave,hug,notes\n{remarked}")) == SPANS
+    gap = put("a.csv", ",wave,hug\n" + frame_rows().replace("\n5,0,0", "\n5,NaN,0"))
+    assert recordings(gap)[0].uncoded == ((0.5, 0.6),)
+    with pytest.raises(UserError, match="Row 7 has 'yes' for 'wave'"):
+        rows(put("a.csv", ",wave,hug\n" + frame_rows().replace("\n5,0,0", "\n5,yes,0")))
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"), [("", "no row with a `path`"), ("a,x,1\na,x,\n", "Its time is empty")]
+)
+def test_an_empty_list_of_points_or_time_is_refused(body, cause, put):
+    with pytest.raises(UserError, match=cause):
+        rows(put("l.csv", f"video,behaviour,time\n{body}"), points=1)
+
+
+def test_a_numbered_list_with_classes_0_and_1_is_no_table_of_frames(put):
+    path = put("l.csv", ",start,end,file,label\n0,1,2,a.mp4,0\n1,3,4,a.mp4,1\n2,4,5,a.mp4,1\n")
+    assert rows(path)[:2] == [("a.mp4", "0", 1, 2), ("a.mp4", "1", 3, 4)]
