@@ -85,7 +85,9 @@ def _listing(source: Source, tier: Tier, background: str | None) -> Listing:
 def list_labels(path: Path, tiers: Sequence[Tier] = ()) -> dict[Path, list[TierSpan]]:
     """Each video's spans, by where a list or an annotation file says it is. It needn't be there."""
     several = tiers if len(tiers) > 1 else ()
-    request = Request("custom", path, model_tiers=several, merge_tiers=not several)
+    request = Request(
+        "custom", path, for_training=False, model_tiers=several, merge_tiers=not several
+    )
     if not request.root.is_file():
         raise UserError(f"There is no file {path}. Name a list or an annotation file.")
     try:

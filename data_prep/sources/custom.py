@@ -1,15 +1,13 @@
 """A user's own data: a folder for each class, a list, or annotation files."""
 
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from data_prep.clips import Request, Source
 from data_prep.sources.annotations import check_without_annotations, read_annotations
+from data_prep.sources.annotations.formats import timelines_beside
 from data_prep.sources.class_folders import read_class_folders
 from data_prep.sources.recordings import background_class
 from data_prep.sources.tables.rows import read_rows
-from drm_tf.data import guesses
 from drm_tf.errors import UserError
 from drm_tf.progress import warn
 from drm_tf.wording import some
@@ -21,26 +19,16 @@ def read_custom(request: Request) -> Source:
     if source is None:
         check_without_annotations(request)
         source = read_class_folders(request) if request.root.is_dir() else read_rows(request)
+        if source.recordings and (beside := [p.name for p in timelines_beside(request.root)]):
+            warn(
+                f"A list is read without the timeline(s) beside it: {some(beside)}. Corrections "
+                "count only with annotation files."
+            )
     if not (source.clips or source.recordings or source.problems):
         raise UserError(
             f"Found no clips or spans in {request.root}. docs/your-data.md shows the layouts."
         )
-    if source.recordings and request.for_training and request.root.is_file():
-        _name_timelines_beside(request.root)
     if not source.clips:
         return source
     labels = (clip.label for clip in source.clips)
     return replace(source, background=background_class(labels, request, whole=False))
-
-
-def _name_timelines_beside(source: Path) -> None:
-    """Someone who has corrected them expects them to count."""
-    names = []
-    for path in sorted(set(source.parent.glob("*.eaf")) - {source}):
-        with suppress(OSError):
-            names += [path.name] if guesses.PROPERTY.encode() in path.read_bytes() else []
-    if names:
-        warn(
-            f"Only {source.name} is read, and not the timeline(s) beside it: {some(names)}. "
-            "Corrections count where the source is a folder of annotation files."
-        )

@@ -18,6 +18,7 @@ from data_prep.sources.annotations.formats import (
     candidates,
     lengths_in_projects,
     read_codings,
+    timelines_beside,
 )
 from data_prep.sources.annotations.placing import Scheme, one_line, read_scheme
 from data_prep.sources.annotations.selection import CodedVideo, Link
@@ -137,10 +138,11 @@ def _read_files(
                 return open_recording(video).end
         return None
 
-    files = {}
+    files: dict[Path, list[Coding]] = {}
     rates: set[float] = set()
     closed = frozenset([request.masks.resolve()] if request.masks else [])
-    for path in candidates(root, closed) if root.is_dir() else [root]:
+
+    def read(path: Path) -> None:
         lengths = partial(length_of, path.parent)
         find = partial(finder.find, folder=path.parent)
         reading = Reading(
@@ -151,10 +153,24 @@ def _read_files(
                 files[path] = codings
         except BadAnnotations as error:
             found.problems.append(Problem(found.name_of(path), str(error)))
+
+    for path in candidates(root, closed) if root.is_dir() else [root]:
+        read(path)
+    if root in files and request.for_training:
+        for path in timelines_beside(root):
+            # A project holds a whole study, and an ELAN file only its own recording.
+            read(path)
+            if root.suffix.lower() == ".eaf" and not _share_video(files[root], files.get(path, [])):
+                files.pop(path, None)
     if rates:
         own = listed([f"{rate:g}" for rate in sorted(rates)], request.verbose)
         say(f"Taking the frame rate from each task that has one: {own}")
     return files
+
+
+def _share_video(codings: Iterable[Coding], others: Iterable[Coding]) -> bool:
+    names = {medium.name for coding in codings for medium in coding.media}
+    return any(medium.name in names for coding in others for medium in coding.media)
 
 
 def _link_videos(

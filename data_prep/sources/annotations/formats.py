@@ -23,6 +23,7 @@ from data_prep.sources.annotations.video_links import link_path
 from data_prep.sources.tables.cells import SAVE_AGAIN, decode_text
 from data_prep.sources.video_files import subfolders
 from drm_tf import files
+from drm_tf.data import guesses
 from drm_tf.data.video.folders import visible
 from drm_tf.errors import UserError
 from drm_tf.usage import bare_flag
@@ -61,6 +62,15 @@ def candidates(folder: Path, closed: frozenset[Path] = frozenset()) -> Iterator[
     # A timeline can be corrected where it was written.
     for mark in folder.glob(f"*/{files.MARKER}-timeline"):
         yield from (path for path in visible(mark.parent) if path.suffix == ".eaf")
+
+
+def timelines_beside(file: Path) -> Iterator[Path]:
+    """The `.eaf` files in its folder that a model of ours wrote."""
+    for path in visible(file.parent):
+        with suppress(OSError, BadAnnotations):
+            is_other_eaf = path.suffix.lower() == ".eaf" and path.name != file.name
+            if is_other_eaf and guesses.PROPERTY.encode() in _contents(path):
+                yield path
 
 
 def check_without_annotations(request: Request) -> None:

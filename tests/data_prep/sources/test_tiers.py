@@ -157,6 +157,17 @@ def test_a_correction_goes_with_a_boris_project(put, tmp_path):
     assert read(tmp_path)["b", "No focal subject"] == ([(1, 2, "wave")], [(0.2, 4.8)])
 
 
+def test_one_file_takes_the_corrections_beside_it(put, tmp_path):
+    project = put("p.boris", boris(one=observation([(1, "wave"), (2, "wave")])))
+    original = put("a.eaf", eaf(ACTS, "a.mp4"))
+    for name in "ab":
+        timeline(tmp_path, "interaction", f"{name}.mp4", remove=[400, 4500])
+        (tmp_path / "fixes/timeline.eaf").rename(tmp_path / f"{name}-fixed.eaf")
+    for source, names in ((project, "ab"), (original, "a")):
+        found = {video: coded for (video, _), (_, coded) in read(source).items()}
+        assert found == {name: [(0.2, 4.8)] for name in names}
+
+
 def test_a_timeline_of_the_last_release_is_compared_with_its_json(put):
     text = eaf({"interaction": [(1000, 2000, "wave")]}, "a.mp4")
     path = put("old.eaf", text.replace('AUTHOR="pympi"', 'AUTHOR="drm-tf"'))
