@@ -9,6 +9,7 @@ from typing import Any
 
 from drm_tf import files, places
 from drm_tf.data.description import read_description
+from drm_tf.data.receipts import is_edited
 from drm_tf.data.video.folders import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from drm_tf.errors import UserError
 from drm_tf.progress import warn
@@ -133,7 +134,8 @@ def _files_in(path: Path) -> Iterator[Path]:
     for folder, folders, names in os.walk(path):
         folders[:] = [name for name in folders if not name.startswith(".")]
         if any(name.startswith(files.MARKER) for name in names) and Path(folder) != path:
-            folders.clear()  # It is one of our own outputs.
+            folders.clear()  # It is one of our own outputs, where only a correction counts.
+            yield from filter(is_edited, Path(folder).glob("*.eaf"))
             continue
         read = LABEL_SUFFIXES | VIDEO_SUFFIXES | PICTURE_SUFFIXES
         own = (Path(folder, name) for name in names if not name.startswith("."))

@@ -120,11 +120,18 @@ def test_deleting_the_first_and_the_last_span_changes_the_model(study, run, tmp_
     first = drm_tf.Recognizer(run).card.model_id
     assert drm_tf.Recognizer(train(study, tmp_path / "run")).card.model_id == first
 
+    main(["predict", "--model", str(run.folder), "--timeline", video, "--out", str(study / "out")])
+    capsys.readouterr()
+    drm_tf.Recognizer(tmp_path / "run")
+    assert "older than its data" not in capsys.readouterr().err
+
     document = pympi.Eaf(path)
     assert set(document.get_tier_names()) == {"way", "the camera", "checked"}
     document.remove_all_annotations_from_tier("way")
     path.unlink()
     document.to_file(path)
+    drm_tf.Recognizer(tmp_path / "run")
+    assert "older than its data" in capsys.readouterr().err
     before, after = (drm_tf.Recognizer(each) for each in (run, train(study, tmp_path / "run")))
     assert "1 recording added (3)" in capsys.readouterr().err
     # The middle of the pan to the right, whose span she deleted.

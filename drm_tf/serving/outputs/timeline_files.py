@@ -12,10 +12,10 @@ from typing import Any
 import msgspec
 
 from drm_tf import files
+from drm_tf.data.receipts import write_unless_edited
 from drm_tf.data.recordings import LabelledSpan
 from drm_tf.serving.outputs.elan import to_eaf
 from drm_tf.serving.outputs.plot import to_png
-from drm_tf.serving.outputs.receipts import write_unless_edited
 from drm_tf.serving.outputs.review import review_files
 from drm_tf.serving.timeline import Timeline, class_totals
 

@@ -54,6 +54,14 @@ def write_unless_edited(
     return stem
 
 
+def is_edited(path: Path) -> bool:
+    """Whether a timeline's file, of one suffix, is other than we wrote it."""
+    with suppress(FileNotFoundError, UserError):
+        receipt = files.read_json(_receipt_file(path.with_suffix("")), Receipt)
+        return files.sha256(path) not in receipt.digests
+    return True
+
+
 def _own_stem(usual: Path, model_id: str) -> tuple[Path, Receipt]:
     """The path that has this model's timeline, or else the first that is free."""
     stems = usual, usual.with_name(f"{usual.name}-{model_id}")
