@@ -170,6 +170,8 @@ def _in_a_basis(
     rows = np.empty((len(labels), len(basis)), "float32")
     rows[is_basis] = linalg.solve_triangular(factor, products, lower=True).T
     basis = linalg.solve_triangular(factor.astype("float32"), basis, lower=True) * stretch
-    others = [head.descriptor(chunk) @ basis.T for chunk in windows[~is_basis].chunks(head)]
-    rows[~is_basis] = np.concatenate([rows[:0], *others])
+    others = np.flatnonzero(~is_basis)
+    for chunk in windows[others].chunks(head):
+        own, others = np.split(others, [len(chunk)])
+        rows[own] = head.descriptor(chunk) @ basis.T
     return basis, rows
