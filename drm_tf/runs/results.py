@@ -32,6 +32,12 @@ class Validation:
     score: Score
     learning_rate: float
     losses: dict[str, float]
+    is_untrained: bool = False
+
+    @property
+    def merit(self) -> tuple[float, ...]:
+        """On a dozen clips a random head can win by luck, so it ranks below any trained one."""
+        return () if self.is_untrained else self.score.merit
 
 
 @dataclass(frozen=True)
@@ -88,7 +94,7 @@ class StageResult:
 
     @property
     def best(self) -> Validation:
-        return max(self.history, key=lambda point: point.score.merit)
+        return max(self.history, key=lambda point: point.merit)
 
 
 @dataclass(frozen=True)

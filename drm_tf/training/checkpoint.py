@@ -65,8 +65,8 @@ def staleness(history: Sequence[Validation]) -> list[int]:
     counts: list[int] = []
     best = None
     for point in history:
-        if best is None or point.score.merit > best:
-            best = point.score.merit
+        if best is None or point.merit > best:
+            best = point.merit
             counts.append(0)
         else:
             counts.append(counts[-1] + 1)

@@ -109,6 +109,10 @@ class Training:
     is_rehearsal: bool = False
 
     @property
+    def first_head_stage(self) -> str:
+        return next(name for name, each in self.settings.stages.items() if "head" in each.trains)
+
+    @property
     def started_from(self) -> str | None:
         return self.warm.digest if self.warm else None
 

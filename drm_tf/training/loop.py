@@ -124,7 +124,9 @@ class StageLoop:
             if not np.isfinite(values).all():
                 raise self._diverged(f"{name}, after training on {' and '.join(losses)},", step)
         score = self.metric.score(measured, self.job.majority)
-        state.progress.history.append(Validation(step, score, self._learning_rate(step), losses))
+        is_untrained = step == 0 and self.name == self.job.first_head_stage and not self.job.warm
+        point = Validation(step, score, self._learning_rate(step), losses, is_untrained)
+        state.progress.history.append(point)
         if checkpoint.staleness(state.progress.history)[-1] == 0:
             state.best = current
         self.summaries.validation(step, score, measured)

@@ -33,10 +33,10 @@ def train_stages(job: Job) -> tuple[StageResult, ...]:
 
 
 def _train_stage(job: Job, name: str, key: str) -> StageResult:
-    stages = job.settings.stages
-    stage, checkpoint = stages[name], stored_stages.folder_of(job, name, key) / CHECKPOINT_FILE
+    stage = job.settings.stages[name]
+    checkpoint = stored_stages.folder_of(job, name, key) / CHECKPOINT_FILE
     with job.workspace.forecast.timing(job.work(STAGE, name)):
-        if name == next(each for each in stages if "head" in stages[each].trains):
+        if name == job.first_head_stage:
             calibrate_head(job)
         progress = StageLoop(job, name, stage, checkpoint).run()
         result = StageResult(name, key, stage.metric, tuple(progress.history), progress.seconds)

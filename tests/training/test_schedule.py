@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from drm_tf.runs.results import Score, StageResult, Validation
@@ -21,6 +23,13 @@ def test_the_rate_falls_at_each_plateau_and_stays_down():
     factors = [checkpoint.rate_factor(scores[:n], 0.5, PLATEAU) for n in range(1, 10)]
     assert factors == [1, 1, 1, 0.5, 0.5, 0.5, 0.25, 0.25, 0.125]
     assert [checkpoint.should_stop(scores[:n], PLATEAU) for n in (8, 9)] == [False, True]
+
+
+def test_an_untrained_head_is_never_the_best():
+    lucky, *trained = history(0.6, 0.4, 0.3)
+    points = (replace(lucky, is_untrained=True), *trained)
+    assert checkpoint.staleness(points) == [0, 0, 1]
+    assert StageResult("interaction", "", "accuracy", points, 0).best.step == 1
 
 
 def test_cosine_decay_halves_the_rate_halfway():

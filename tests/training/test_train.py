@@ -86,6 +86,7 @@ def test_the_docs_own_backbone_and_head_train_and_load(space, tmp_path, monkeypa
 def test_fine_tuning_never_hands_back_a_model_that_validates_worse(tiny_run):
     *_, interaction, finetune = tiny_run.result("1").stages
     assert finetune.history[0].score.merit == pytest.approx(interaction.best.score.merit, rel=1e-2)
+    assert [stage.history[0].is_untrained for stage in (interaction, finetune)] == [True, False]
     assert finetune.best.score.value >= interaction.best.score.value
 
 
