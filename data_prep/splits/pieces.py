@@ -77,6 +77,7 @@ def _pieces(
     labels = np.array(names, object)[labels_at(recording.spans, times, names, background, step)]
     # The first moment may come just before the labels begin.
     is_coded = recording.is_coded(np.maximum(times, recording.start))
+    is_coded |= recording.is_answered(times, step)
     starts, ends = np.array([(cut.view.span.start, cut.view.span.end) for cut in video.cuts]).T
     handovers = (np.minimum(np.maximum.accumulate(ends)[:-1], starts[1:]) + starts[1:]) / 2
 

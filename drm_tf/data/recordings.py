@@ -13,6 +13,8 @@ from drm_tf.data.intervals import Interval
 PIECE_STEPS = 18
 # Lets a time that was computed, such as 3 * 0.1, meet the boundary that was typed.
 _ROUNDING = 1e-6
+# An answer codes this much about its moment: about a frame, and no usual rate's exactly.
+ANSWER_SECONDS = 0.046
 # What a tier is called if its coder gave it no name.
 UNNAMED_TIER = "interaction"
 
@@ -94,12 +96,29 @@ class Recording:
         return intervals.seconds_of(self.coded)
 
     @property
+    def answers(self) -> list[Interval]:
+        """The stretches that code a single moment. They say nothing of spans' lengths or edges."""
+        return [(a, b) for a, b in self.coded if abs(b - a - ANSWER_SECONDS) < 0.0015]
+
+    def without_answers(self) -> "Recording":
+        if not (answers := self.answers):
+            return self
+        spans = spans_within(self.spans, intervals.without(self.coded, answers))
+        uncoded = intervals.union([*self.uncoded, *answers])
+        return replace(self, spans=tuple(spans), uncoded=tuple(uncoded))
+
+    @property
     def fingerprinted(self) -> dict[str, Any]:
         """Its fields, less one that says nothing, so that earlier records keep their hash."""
         return {key: own for key, own in asdict(self).items() if key != "uncoded" or own}
 
     def is_coded(self, times: np.ndarray) -> np.ndarray:
         return np.searchsorted(np.ravel(self.coded), times + _ROUNDING, "right") % 2 == 1
+
+    def is_answered(self, times: np.ndarray, step: float) -> np.ndarray:
+        """Which of these times, which lie `step` apart, are the nearest to an answer."""
+        nearest = np.rint((np.reshape(self.answers, (-1, 2)).mean(axis=1) - times[0]) / step)
+        return np.isin(np.arange(len(times)), nearest)
 
     def between(self, start: float, end: float) -> "Recording":
         """One stretch of it, with the spans that reach into that."""
