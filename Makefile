@@ -24,7 +24,8 @@ DRM_PREP := $(WITH_VARIABLES) $(BIN)/drm-prep
 
 .DEFAULT_GOAL := help
 .PHONY: help ready install demo tfrecords mask-frames inspect train tensorboard evaluate compare \
-        tables export predict watch overlay check-gpu bench lint test test-addons test-wheel
+        tables export predict agree summarize watch overlay check-gpu bench lint test \
+        test-addons test-wheel
 .SILENT:
 
 help: ## List the targets
@@ -84,6 +85,12 @@ export: ready ## Write a SavedModel: [FOLD=]
 
 predict: ready ## Label a video: VIDEO=file|dir [FLAGS=--timeline [OUT=dir]]
 	$(DRM) predict $(FLAGS)
+
+agree: ready ## Measure how well two coders, or a coder and a model, agree: FIRST=dir|file SECOND=dir|file
+	$(DRM) agree $(FLAGS)
+
+summarize: ready ## Write a study's tables: [TIMELINES=dir] [SOURCE=dir|file] [OUT=dir] [FLAGS='--bin 60']
+	$(DRM) summarize $(FLAGS)
 
 watch: ready ## Print interactions as they happen: [VIDEO=camera|address|file] [FLAGS=--json]
 	$(DRM) watch $(FLAGS)

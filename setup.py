@@ -48,11 +48,14 @@ setup(
     extras_require={
         # Later cuDNN releases drop the V100, the P100 and the GTX 10 series.
         "gpu": ["tensorflow[and-cuda]>=2.22,<3", "nvidia-cudnn-cu12==9.10.2.21"],
+        "cluster": ["distributed>=2025.1"],
         "dev": [
             "build",
+            "distributed",
             "hypothesis",
             "import-linter",
             "mypy",
+            "pandas",
             "pympi-ling",
             "pytest",
             "pytest-xdist",

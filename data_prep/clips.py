@@ -39,10 +39,11 @@ GOPRO_CHAPTER = re.compile(
 
 @dataclass(frozen=True)
 class Request:
-    """Which data set to read, and how. But for the last two, the fields are `drm-prep`'s flags.
+    """Which data set to read, and how. But for the last three, the fields are `drm-prep`'s flags.
 
     Attributes:
         model_tiers: Where a model with several tiers is to be scored, the labels go on those.
+        with_corrections: Whether timelines that a person corrected count as her labels.
     """
 
     dataset: str
@@ -71,6 +72,7 @@ class Request:
     takes: int | None = None
     for_training: bool = True
     model_tiers: Sequence[Tier] = ()
+    with_corrections: bool = True
 
     @property
     def root(self) -> Path:

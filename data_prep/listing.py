@@ -88,8 +88,8 @@ def list_labels(path: Path, tiers: Sequence[Tier] = ()) -> dict[Path, list[TierS
     request = Request(
         "custom", path, for_training=False, model_tiers=several, merge_tiers=not several
     )
-    if not request.root.is_file():
-        raise UserError(f"There is no file {path}. Name a list or an annotation file.")
+    if not request.root.exists():
+        raise UserError(f"There is no file {path}. Name a list, or annotation files.")
     try:
         return {video.resolve(): spans for video, spans in spans_by_video(request).items() if spans}
     except UserError as error:

@@ -2,12 +2,21 @@
 
 from typing import TYPE_CHECKING, Any
 
-from drm_tf.api import evaluate, export, load_model, prepare, train
+from drm_tf.api import agree, evaluate, export, load_model, prepare, summarize, train
 
 if TYPE_CHECKING:
     from drm_tf.serving.recognizer import Recognizer
 
-__all__ = ["Recognizer", "evaluate", "export", "load_model", "prepare", "train"]
+__all__ = [
+    "Recognizer",
+    "agree",
+    "evaluate",
+    "export",
+    "load_model",
+    "prepare",
+    "summarize",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -6,7 +6,7 @@ Each function imports what it needs when it is called, so that `import drm_tf` t
 import os
 import tempfile
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
@@ -19,6 +19,7 @@ from drm_tf.usage import bare_flag, command, option
 if TYPE_CHECKING:
     from drm_tf.config import Recipe
     from drm_tf.data.description import Description
+    from drm_tf.evaluation.agreement import Agreement
     from drm_tf.evaluation.summary import ScoreSummary, Tested
     from drm_tf.models import DualRelationModel
     from drm_tf.runs.estimate import Estimate
@@ -101,6 +102,7 @@ def train(  # type: ignore[misc]
     cache: PathLike | None = None,
     device: str = "auto",
     dry_run: bool = False,
+    scheduler: str | None = None,
     **reading: Any,
 ) -> "Run | Estimate":
     """Trains a model and scores its folds. Call it again to resume, or after the data changed.
@@ -112,6 +114,7 @@ def train(  # type: ignore[misc]
         fold: A number from 1, or "final". By default all.
         cache: The store of features (default `data/features`), or the paper's model's cache.
         dry_run: Time a little of the job, return its hours, memory and disk, and leave no run.
+        scheduler: The address of a Dask cluster on which to analyse whole recordings.
         reading: How a source is read, such as `tier="gesture"`: see docs/your-data.md.
     """
     from drm_tf.config import MODERN, PAPER, Recipe
@@ -130,6 +133,10 @@ def train(  # type: ignore[misc]
     settings, preset = runs.choose_settings(
         recipe, PAPER if is_built_in else MODERN, data.run, earlier
     )
+    if scheduler and not (settings.is_fitted and data.source):
+        from drm_tf.features.filling import only_for_recordings
+
+        raise only_for_recordings()
     if not settings.is_fitted:
         return _train_stages(
             data, recipe, preset, asked, seed, earlier, _path(cache), device, dry_run
@@ -150,7 +157,8 @@ def train(  # type: ignore[misc]
     from drm_tf.fitting.dry_run import ModernDryRun
     from drm_tf.fitting.train import ModernJob
 
-    job = ModernJob(data.run, settings, preset, seed, asked, Store(_path(cache) or places.FEATURES))
+    store = Store(_path(cache) or places.FEATURES)
+    job = ModernJob(data.run, settings, preset, seed, asked, store, scheduler)
     rehearsal = ModernDryRun(settings, fits=1 if asked else None)
     if data.source:
         if "masks" in data.reading:
@@ -188,7 +196,7 @@ def evaluate(
         reading: How the source is read, as for `train`.
     """
     from drm_tf.evaluation.report import write_report
-    from drm_tf.evaluation.summary import summarize
+    from drm_tf.evaluation.summary import summarize as summary_of
 
     folder, found, asked = Path(model).expanduser(), _path(source), _path(out)
     if asked:
@@ -197,7 +205,7 @@ def evaluate(
         tests, folder = _test_on(folder, found, _listed(unseen), _path(cache), reading)
     else:
         tests = _test_folds(folder, [*reading, *["unseen"] * bool(unseen)])
-    summary = summarize(tests)
+    summary = summary_of(tests)
     try:
         report = write_report(tests, summary, asked or folder, show_frames)
     except OSError as error:
@@ -207,6 +215,46 @@ def evaluate(
         report = write_report(tests, summary, folder, show_frames)
     say(f"Report: {report}")
     return summary
+
+
+def agree(first: PathLike, second: PathLike, **reading: Any) -> "Agreement":
+    """How well two coders agree, over the time that both coded.
+
+    Args:
+        first, second: Each is an annotation file, a list, a timeline, or a folder of them.
+        reading: How people's labels are read, as for `train`.
+    """
+    from data_prep.options import to_reading
+    from drm_tf.experiments.coders import agreement_of
+
+    one, other = (to_reading(_path(each), None, reading) for each in (first, second))
+    return agreement_of(one.request, other.request, one.skip_bad)
+
+
+def summarize(
+    *sources: PathLike,
+    out: PathLike | None = None,
+    bin: float | None = None,
+    within: float | None = None,
+    **reading: Any,
+) -> Path:
+    """Writes a study's tables, and returns their folder, which is `out/tables`.
+
+    Args:
+        sources: Annotation files, lists, timelines, or folders of them. Where a person has coded
+            a stretch, her labels take the model's place.
+        out: By default the folder of the timelines, or else one in `reports/`.
+        bin: The seconds in each time bin of the summary. By default it is of whole recordings.
+        within: How many seconds after a span's end another still follows it. By default 3.
+        reading: How people's labels are read, as for `train`.
+    """
+    from data_prep.options import to_reading
+    from drm_tf.experiments.study_labels import tables_of_sources
+    from drm_tf.serving.outputs.table_settings import TableSettings
+
+    asked, paths = to_reading(None, None, reading), [Path(each).expanduser() for each in sources]
+    settings = TableSettings.of(bin, within)
+    return tables_of_sources(paths, _path(out), asked.request, asked.skip_bad, settings)
 
 
 def export(
@@ -353,6 +401,7 @@ def _train_stages(
 
 def _test_folds(folder: Path, given: Iterable[str]) -> "Tested":
     from drm_tf.evaluation.summary import tested
+    from drm_tf.runs.origin import Origin
     from drm_tf.serving.card import holds_export
 
     if holds_export(folder):
@@ -365,7 +414,25 @@ def _test_folds(folder: Path, given: Iterable[str]) -> "Tested":
             f"{_flag(name)} is for scoring a model on other video. Name that with "
             f"{option('--source')}."
         )
-    return tested(_open_run(folder))
+    tests, origin = tested(_open_run(folder)), Origin.of(folder)
+    if not (origin and origin.options):
+        return tests
+    videos = {name: origin.video(folder, item) for name, item in origin.items.items()}
+    return _with_two_coders(tests, origin.place(folder), origin.options, videos)
+
+
+def _with_two_coders(
+    tests: "Tested", source: Path, reading: dict[str, Any], videos: dict[str, Path]
+) -> "Tested":
+    """A source in which two coders differ can't be read without `coding`, so that shows it."""
+    if not (reading.get("coding") and videos and tests.results[0].timelines):
+        return tests
+    from data_prep.options import to_reading
+    from drm_tf.experiments.two_coders import coders_and_model
+
+    options = {name: value for name, value in reading.items() if name != "dataset"}
+    request = to_reading(source, None, options).request
+    return replace(tests, two_coders=coders_and_model(tests, request, videos))
 
 
 def _test_on(
@@ -381,6 +448,8 @@ def _test_on(
     tiers = [each.tier for each in card.by_tier()]
     listings = list_source(asked.request, asked.skip_bad, tiers, card.background)
     tests = rescore(recognizer, listings, source, asked.skip_bad, unseen)
+    videos = {own.name: Path(path) for each in listings for path, own in each.recordings}
+    tests = _with_two_coders(tests, source, reading, videos)
     # Named by all that was asked, so that only the same question replaces a report.
     paths = [os.fsencode(path.resolve()) for path in (folder, source)]
     key = files.fingerprint(paths, card.model_id, plain_options(reading), unseen)[:6]

@@ -36,6 +36,8 @@ VARIABLES: dict[str, dict[str, str]] = {
     "compare": {"RUNS": "RUN"},
     "export": _RUN | {"FOLD": "--fold", "DEVICE": "--device", "OUT": "--out", "EXPORT": "--out"},
     "predict": _MODEL | _CACHE | {"VIDEO": "VIDEO", "OUT": "--out"},
+    "agree": {"FIRST": "FIRST", "SECOND": "SECOND"},
+    "summarize": {"TIMELINES": "TIMELINES", "SOURCE": "SOURCE", "OUT": "--out"},
     "watch": _MODEL | {"VIDEO": "SOURCE"},
     "overlay": _MODEL | {"VIDEO": "VIDEO", "OUT": "--out"},
     "tfrecords": _SOURCE | {"RECORDS": "--out", "OUT": "--out"},

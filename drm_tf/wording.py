@@ -29,6 +29,17 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
     )
 
 
+def shown(value: float | None, form: str) -> str:
+    """A figure in a table, which may be missing."""
+    return "-" if value is None else form.format(value)
+
+
+def clock(seconds: float) -> str:
+    """A time such as `01:02:03.450`."""
+    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+
+
 def duration(seconds: float) -> str:
     """Rounded, in the largest unit of which it holds more than one."""
     for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):

@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from itertools import filterfalse, takewhile
+from itertools import filterfalse
 from typing import Generic, NamedTuple, TypeVar
 
 from data_prep.notices import listed
 from data_prep.sources.spelling import bare_label
+from drm_tf.data.accounts import shared_start
 
 K = TypeVar("K", bound=Hashable)
 
@@ -83,9 +84,15 @@ def read_subjects(folders: Mapping[K, Sequence[str]], labels: Collection[str]) -
     return Subjects(groups, is_clear)
 
 
+def people_in(folders: Mapping[K, Sequence[str]]) -> dict[K, str]:
+    """As `read_subjects`, but only where a folder can't be anything but a person's."""
+    subjects = read_subjects(folders, ())
+    numbered = {key: _numbered_person(names) for key, names in folders.items()}
+    return subjects.groups if subjects.known else numbered
+
+
 def _below_shared(folders: Mapping[K, Sequence[str]]) -> dict[K, Sequence[str]]:
-    levels = zip(*folders.values(), strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    shared = shared_start(folders.values())
     return {key: names[shared:] for key, names in folders.items()}
 
 

@@ -210,10 +210,8 @@ def _measure(
 def _recording(
     name: str, cuts: Iterable[Clip], coded: Sequence[Interval], background: str | None
 ) -> Recording:
-    [extent] = intervals.first_to_last(coded) or [(0.0, 0.0)]
-    acts = (span for span in one_at_a_time(_within(cuts, [extent])) if span.label != background)
-    uncoded = tuple(intervals.without([extent], coded))
-    return Recording(name, tuple(spans_within(acts, coded)), *extent, uncoded)
+    spans = one_at_a_time(_within(cuts, intervals.first_to_last(coded)))
+    return Recording.coded_in(name, (span for span in spans if span.label != background), coded)
 
 
 def _gap(video: Video) -> float:

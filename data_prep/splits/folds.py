@@ -7,7 +7,6 @@ from itertools import compress
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
-from sklearn.model_selection import StratifiedGroupKFold
 
 from data_prep.clips import Clip, Plan, whole_recordings
 from drm_tf.data.description import Fold
@@ -152,6 +151,8 @@ def _end_of_chain(side: Sequence[Clip], test: tuple[str, ...]) -> Fold:
 
 def _deal(clips: Sequence[Clip], grouping: Grouping, parts: int, seed: int) -> list[list[Clip]]:
     """Deals whole groups into parts that have about the same mix of classes."""
+    from sklearn.model_selection import StratifiedGroupKFold  # Reading labels is sooner without.
+
     names, groups = np.unique(_joined(clips, grouping), return_inverse=True)
     if len(names) < parts:
         raise UserError(

@@ -20,3 +20,8 @@ def place(flags: argparse.Namespace, name: str, parent: Path) -> Path:
 def add_store(parser: argparse.ArgumentParser, more: str = "") -> None:
     about = f"the modern model's store of features (default: {places.FEATURES}){more}"
     parser.add_argument("--cache", type=Path, metavar="DIR", help=about)
+
+
+def add_scheduler(parser: argparse.ArgumentParser) -> None:
+    about = "a Dask cluster on which the modern model analyses whole recordings"
+    parser.add_argument("--scheduler", metavar="ADDRESS", help=about)

@@ -1,10 +1,10 @@
 """What `drm predict` is given: folders of videos, and people's labels of them."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from drm_tf import files
+from drm_tf.data.accounts import files_beside
 from drm_tf.data.recordings import Tier, TierSpan
 from drm_tf.data.video.folders import PICTURE_SUFFIXES, VIDEO_SUFFIXES, visible
 from drm_tf.errors import UserError
@@ -12,7 +12,6 @@ from drm_tf.progress import say, warn
 
 # Up to this many pictures for each video are thumbnails. More are the frames of a clip.
 MAX_THUMBNAILS = 10
-LABEL_SUFFIXES = (".eaf", ".boris", ".csv", ".tsv", ".xlsx", ".json")
 
 
 def list_videos(paths: Iterable[Path]) -> list[Path]:
@@ -44,7 +43,7 @@ def labels_from(
 
 def labels_beside(video: Path, tiers: Sequence[Tier] = ()) -> list[TierSpan] | None:
     """From a file under the video's name. Nobody asked for it, so a bad one stops nothing."""
-    for file in _files_beside(video):
+    for file in files_beside(video):
         try:
             spans = _spans_of(video, _list_labels(file, tiers), is_its_own=True)
         except (UserError, OSError) as error:
@@ -77,14 +76,6 @@ def _spans_of(
     namesakes = [path for path in absent if video.stem in (path.stem, path.name)]
     candidates = namesakes or (absent if is_its_own and len(labels) == 1 else [])
     return labels[candidates[0]] if len(candidates) == 1 else None
-
-
-def _files_beside(video: Path) -> list[Path]:
-    """The files under a video's name that may hold its labels, the likeliest first."""
-    video = video.absolute()
-    names = (f"{stem}{suffix}" for suffix in LABEL_SUFFIXES for stem in (video.stem, video.name))
-    beside = (video.parent / name for name in dict.fromkeys(names))
-    return list(filter(os.path.isfile, beside))
 
 
 def _videos_in(folder: Path, seen: set[Path]) -> Iterator[Path]:

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from drm_tf.cli import (
+    agree,
     compare,
     entry,
     evaluate,
     export,
     overlay,
     predict,
+    summarize,
     tables,
     tensorboard,
     train,
@@ -21,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         prog="drm", description="Learn what people do in video, and label more of it."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for each in (train, evaluate, predict, watch, overlay, export, compare, tables, tensorboard):
+    for_anyone = train, evaluate, predict, agree, summarize, watch, overlay, export
+    for each in (*for_anyone, compare, tables, tensorboard):
         each.add_command(commands)
     entry.run(parser, argv)

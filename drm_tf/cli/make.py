@@ -29,6 +29,7 @@ BORROWED = {
     "evaluate": {"SOURCE", "EXPORT", "OUT"},
     "export": {"OUT"},
     "predict": {"OUT"},
+    "summarize": {"OUT"},
     "tfrecords": {"OUT", "SEED"},
     "mask-frames": {"SEED"},
 }

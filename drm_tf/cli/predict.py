@@ -3,16 +3,23 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+from tqdm import tqdm
 
 from drm_tf import files
 from drm_tf.cli import folder_flags, model_flags
 from drm_tf.cli.model_flags import reporting_loss, video_path, warn_if_no_background
+from drm_tf.cli.summarize import add_table_flags
 from drm_tf.errors import UserError
+from drm_tf.progress import print_beside_bars, say
 from drm_tf.usage import option
+from drm_tf.wording import clock
 
 DEFAULT_TIMELINES = Path("timelines")
 
@@ -39,7 +46,7 @@ def add_command(commands: Any) -> None:
         "--labels",
         type=Path,
         metavar="FILE",
-        help="a list or an annotation file, to show on the review page (default: the video's own)",
+        help="people's labels, for the review pages and the tables (default: those beside a video)",
     )
     parser.add_argument(
         "--out",
@@ -48,13 +55,24 @@ def add_command(commands: Any) -> None:
         help=f"for a timeline's review page and other files (default: {DEFAULT_TIMELINES})",
     )
     folder_flags.add_store(parser)
+    folder_flags.add_scheduler(parser)
+    add_table_flags(parser)
     parser.set_defaults(command=predict)
 
 
 def predict(flags: argparse.Namespace) -> None:
     if flags.timeline:
         return _predict_timelines(flags)
-    for name in ("window", "threshold", "out", "labels", "label_unfamiliar"):
+    for name in (
+        "window",
+        "threshold",
+        "out",
+        "labels",
+        "label_unfamiliar",
+        "bin",
+        "within",
+        "scheduler",
+    ):
         if getattr(flags, name) is not None and getattr(flags, name) is not False:
             flag = option(f"--{name.replace('_', '-')}")
             raise UserError(f"{flag} applies to timelines. Add {option('--timeline')}.")
@@ -64,66 +82,89 @@ def predict(flags: argparse.Namespace) -> None:
 def _predict_clips(flags: argparse.Namespace) -> None:
     recognizer = model_flags.load(flags)
     from drm_tf.cli.inputs import list_videos
+    from drm_tf.data.video import VideoError
 
-    def label(video: Path) -> Result:
-        found = recognizer.classify(video)
+    def label(video: Path) -> Result | VideoError:
+        try:
+            with reporting_loss() as losses:
+                found = recognizer.classify(video)
+        except VideoError as error:
+            return VideoError(video, error.cause)  # Without the frames that its traceback holds.
         text = f"{found.label} ({found.probabilities[found.label]:.0%})"
         if found.familiar is False:
             text += ", but it is unlike the training clips, so this label means little"
-        return asdict(found), text
+        return asdict(found) | ({"loss": losses[0]} if losses else {}), text
 
-    _report_each(list_videos(flags.videos), label, flags.json)
+    videos = list_videos(flags.videos)
+    _refuse(_print_each(((video, label(video)) for video in videos), flags.json), len(videos))
 
 
 def _predict_timelines(flags: argparse.Namespace) -> None:
     recognizer = model_flags.load(flags)
     from drm_tf.cli.inputs import labels_beside, labels_from, list_videos
-    from drm_tf.serving.outputs.timeline_files import clock, summarize, write_timeline
+    from drm_tf.serving.batch import TimelineBatch
+    from drm_tf.serving.outputs.table_settings import TABLES, TableSettings
 
-    folder, videos = flags.out or DEFAULT_TIMELINES, list_videos(flags.videos)
-    tiers = recognizer.card.tiers
+    folder, videos = flags.out or DEFAULT_TIMELINES, list(dict.fromkeys(list_videos(flags.videos)))
+    tiers, settings = recognizer.card.tiers, TableSettings.of(flags.bin, flags.within)
     named = labels_from(flags.labels, videos, tiers) if flags.labels else None
-
-    def label(video: Path) -> Result:
-        timeline = recognizer.timeline(
-            video, flags.window, flags.threshold, label_unfamiliar=flags.label_unfamiliar
-        )
-        annotation = labels_beside(video, tiers) if named is None else named.get(video)
-        stem = write_timeline(timeline, video, folder, annotation)
-        lines = [f"{len(timeline.spans)} span(s), written to {stem}.*. Review them in {stem}.html"]
-        lines += [
-            f"  {clock(span.start)} to {clock(span.end)}  {span.label} ({span.confidence:.0%})"
-            for span in timeline.named_spans
-        ]
-        if timeline.unfamiliar_seconds:
-            lines.append(
-                f"  {timeline.unfamiliar_seconds:.1f} s of {timeline.seconds:.1f} s is unlike the "
-                "training clips, and left unlabelled. --label-unfamiliar labels it too."
-            )
-        return {**summarize(timeline), "files": str(stem)}, "\n".join(lines)
-
     warn_if_no_background(recognizer)
-    # Each video's files have names of their own and appear whole, so jobs can share the folder.
-    files.claim_folder(folder, "timeline")
-    _report_each(videos, label, flags.json)
+    batch = TimelineBatch(
+        recognizer, folder, flags.window, flags.threshold, flags.label_unfamiliar, flags.scheduler
+    )
+    written = batch.write(videos, named.get if named else partial(labels_beside, tiers=tiers))
+    results = ((v, _saved(own) if isinstance(own, Path) else own) for v, own in written)
+    with reporting_loss(), closing(written):
+        errors = _print_each(results, flags.json)
+    is_study = videos != flags.videos or len(videos) > 1 or settings != TableSettings()
+    if len(errors) < len(videos) and (is_study or (folder / TABLES).exists()):
+        from drm_tf.experiments.study_labels import tables_of_folder
+
+        tables = tables_of_folder(folder, recognizer.card.model_id, flags.labels, settings)
+        say(f"The tables of all the timelines in {folder} are in {tables}.")
+    _refuse(errors, len(videos))
 
 
-def _report_each(videos: list[Path], label: Callable[[Path], Result], as_json: bool) -> None:
-    """Prints each video's result. A bad video fails the command, but doesn't stop the others."""
-    from drm_tf.data.video import VideoError
+def _saved(stem: Path) -> Result:
+    from drm_tf.data.recordings import on_tier
 
-    results = []
-    for video in videos:
-        try:
-            with reporting_loss() as losses:
-                fields, text = label(video)
-        except VideoError as error:
-            print(f"error: {error}", file=sys.stderr)
+    saved = files.read_json(Path(f"{stem}.json"), dict)
+    lines = [f"{len(saved['spans'])} span(s), written to {stem}.*. Review them in {stem}.html"]
+    for span in saved["spans"]:
+        label = on_tier(span["tier"], span["label"]) if "tier" in span else span["label"]
+        lines += [
+            f"  {clock(span['start'])} to {clock(span['end'])}  {label} ({span['confidence']:.0%})"
+        ]
+    if saved["unfamiliar_seconds"]:
+        lines.append(
+            f"  {saved['unfamiliar_seconds']:.1f} s of {saved['seconds']:.1f} s is unlike the "
+            "training clips, and left unlabelled. --label-unfamiliar labels it too."
+        )
+    return saved | {"files": str(stem)}, "\n".join(lines)
+
+
+def _print_each(results: Iterable[tuple[Path, Result | UserError]], as_json: bool) -> list[str]:
+    """Prints each video's result as it comes, and returns the errors of those that have none."""
+    errors, printed = [], 0
+    for video, result in results:
+        if isinstance(result, UserError):
+            errors.append(str(result))
+            tqdm.write(f"error: {result}", file=sys.stderr)
             continue
-        results.append({"video": str(video), **fields, **({"loss": losses[0]} if losses else {})})
-        if not as_json:
-            print(f"{video}: {text}", flush=True)
+        if as_json:
+            # One list, which is never all in memory.
+            item = json.dumps([{"video": "", **result[0]} | {"video": str(video)}], indent=2)
+            print_beside_bars(("," if printed else "[") + item[1:-2], end="")
+        else:
+            print_beside_bars(f"{video}: {result[1]}")
+        printed += 1
     if as_json:
-        print(json.dumps(results, indent=2))
-    if len(results) < len(videos):
-        raise UserError(f"{len(videos) - len(results)} of {len(videos)} video(s) got no label.")
+        print("\n]" if printed else "[]")
+    return errors
+
+
+def _refuse(errors: list[str], videos: int) -> None:
+    """A bad video fails the command, but only once the others are done."""
+    if errors:
+        listing = "".join(f"\n  {error}" for error in errors) if videos > 1 else ""
+        raise UserError(f"{len(errors)} of {videos} video(s) got no label.{listing}")

@@ -21,6 +21,7 @@ def add_command(commands: Any) -> None:
     add("--fold", help="a number from 1, or 'final' (default: all)")
     add("--seed", type=int, help="default: 0, or the run's own")
     add("--start-from", type=Path, metavar="RUN", help="the paper's model: another run's weights")
+    folder_flags.add_scheduler(parser)
     add_source_flags(parser)
     parser.set_defaults(command=train)
 
@@ -44,7 +45,7 @@ def add_training_flags(parser: argparse.ArgumentParser) -> None:
 
 def train(flags: argparse.Namespace) -> None:
     own = ("dataset", "records", "preset", "gin_file", "gin_param", "fold", "seed", "start_from")
-    arguments = {name: getattr(flags, name) for name in (*own, "cache", "device")}
+    arguments = {name: getattr(flags, name) for name in (*own, "cache", "device", "scheduler")}
     arguments |= given_flags(flags, add_source_flags)
     if flags.dry_run:
         print(api.train(flags.source, flags.run, dry_run=True, **arguments))

@@ -15,6 +15,7 @@ from typing import Any
 
 from drm_tf.cli import model_flags
 from drm_tf.cli.model_flags import reporting_loss, warn_if_no_background
+from drm_tf.wording import clock
 
 
 def add_command(commands: Any) -> None:
@@ -68,7 +69,6 @@ def watch(flags: argparse.Namespace) -> None:
     from drm_tf.data.recordings import on_tier
     from drm_tf.serving import watching
     from drm_tf.serving.opening import LiveSettings
-    from drm_tf.serving.outputs.timeline_files import clock
     from drm_tf.serving.stream import TierEvent
 
     stop = threading.Event()

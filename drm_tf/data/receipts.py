@@ -2,9 +2,10 @@
 
 import glob
 import hashlib
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import filelock
@@ -33,7 +34,7 @@ def write_unless_edited(
     """
     usual.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(usual.with_name(f".{usual.name}.lock")):
-        stem, receipt = _own_stem(usual, model_id)
+        stem, receipt = own_stem(usual, model_id)
         new, kept, digests = dict(contents(stem)), [], set()
         for path, content in list(new.items()):
             written = hashlib.sha256(content).hexdigest()
@@ -49,9 +50,26 @@ def write_unless_edited(
             files.write_bytes(path, content)
     for path in kept:
         say(f"{path} has been edited, so it is kept as it is. Move it away to get a new one.")
+    say_if_second(stem, usual)
+    return stem
+
+
+def say_if_second(stem: Path, usual: Path) -> None:
     if stem != usual:
         say(f"{usual}.* may be another model's timeline, so this model's is {stem}.*")
-    return stem
+
+
+@contextmanager
+def publish_keeping_edits(target: Path) -> Iterator[Path]:
+    """As `files.publish`, for a file that must be current. An edited one gets another name."""
+    with files.publish(target) as scratch:
+        yield scratch
+        if target.exists() and is_edited(target):
+            names = (target.with_stem(f"{target.stem}-edited-{number}") for number in count(1))
+            kept = target.rename(next(name for name in names if not name.exists()))
+            say(f"{target} has been edited, so that version is kept as {kept.name}.")
+        digests = frozenset(files.sha256(each) for each in (scratch, target) if each.exists())
+        files.write_json(_receipt_file(target.with_suffix("")), Receipt("", digests))
 
 
 def is_edited(path: Path) -> bool:
@@ -62,7 +80,7 @@ def is_edited(path: Path) -> bool:
     return True
 
 
-def _own_stem(usual: Path, model_id: str) -> tuple[Path, Receipt]:
+def own_stem(usual: Path, model_id: str) -> tuple[Path, Receipt]:
     """The path that has this model's timeline, or else the first that is free."""
     stems = usual, usual.with_name(f"{usual.name}-{model_id}")
     for stem in stems:

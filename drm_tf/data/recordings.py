@@ -87,6 +87,15 @@ class Recording:
     end: float
     uncoded: tuple[Interval, ...] = ()
 
+    @staticmethod
+    def coded_in(
+        name: str, spans: Iterable[LabelledSpan], coded: Sequence[Interval]
+    ) -> "Recording":
+        """With the parts of the spans that lie in these times."""
+        [extent] = intervals.first_to_last(coded) or [(0.0, 0.0)]
+        uncoded = tuple(intervals.without([extent], coded))
+        return Recording(name, tuple(spans_within(spans, coded)), *extent, uncoded)
+
     @property
     def coded(self) -> list[Interval]:
         return intervals.without([(self.start, self.end)], self.uncoded)

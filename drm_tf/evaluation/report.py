@@ -14,10 +14,10 @@ from sklearn.metrics import confusion_matrix
 from drm_tf import config, files
 from drm_tf.data.description import NO_MASKS
 from drm_tf.drawing import class_colour
+from drm_tf.evaluation.agreement import HEADINGS
 from drm_tf.evaluation.charts import learning_curves
 from drm_tf.evaluation.statistics import wilson_interval
-from drm_tf.evaluation.summary import ScoreSummary, Tested, TieredSummary
-from drm_tf.evaluation.timelines import score_timelines
+from drm_tf.evaluation.summary import ScoreSummary, Tested, TieredSummary, score_folds
 from drm_tf.runs.results import FoldResult
 from drm_tf.runs.run import OWN_DATA, REPORT_FILE
 from drm_tf.usage import option
@@ -47,6 +47,7 @@ def write_report(
         run=tests.run,
         background=tests.background,
         summary=summary,
+        agreement_headings=HEADINGS,
         tier_scores=[(f"All of {name}", score) for name, score in summary.tiers.items()]
         if isinstance(summary, TieredSummary)
         else [],
@@ -57,9 +58,7 @@ def write_report(
         has_masks=summary.mask_source != NO_MASKS,
         ribbons=_ribbons(results),
         timeline_folds=[
-            (result.fold, score_timelines(result.timelines, classes, str(tests.background)))
-            for result in results
-            if result.timelines
+            (result.fold, score_folds(tests, [result])[0]) for result in results if result.timelines
         ],
         mistakes=_mistakes(tests, show_frames),
         frames_option=None if show_frames else option("--show-frames"),

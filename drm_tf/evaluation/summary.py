@@ -8,8 +8,9 @@ from drm_tf.data.description import NO_MASKS
 from drm_tf.data.recordings import PIECE_STEPS, Tier
 from drm_tf.errors import UserError
 from drm_tf.evaluation import statistics
+from drm_tf.evaluation.agreement import CodersAndModel
 from drm_tf.evaluation.mistakes import picture_of
-from drm_tf.evaluation.timelines import TimelineScore, score_timelines
+from drm_tf.evaluation.timelines import TimelineScore, score_timelines, with_kappas_of_tiers
 from drm_tf.runs.results import FIT, FoldResult
 from drm_tf.runs.run import Run, RunDescription
 from drm_tf.usage import command, option
@@ -38,6 +39,7 @@ class Tested:
     left_out: dict[str, tuple[str, ...]] = field(default_factory=dict)
     moment_offset: float = 0.0
     tiers: tuple[Tier, ...] = ()
+    two_coders: CodersAndModel | None = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,7 @@ class ScoreSummary:
     timeline: TimelineScore | None
     source: str | None
     left_out: dict[str, tuple[str, ...]]
+    two_coders: CodersAndModel | None
 
     @property
     def scope(self) -> str:
@@ -118,6 +121,7 @@ class ScoreSummary:
         ]
         lines = [
             *([f"Scored {self.scope}.", *self._timelines()] if self.timeline else of_clips),
+            *([f"{self.two_coders}\n"] if self.two_coders else []),
             *([] if self.mask_source == NO_MASKS else [f"Masks: {self.mask_source}"]),
             *(f"Note: {caveat}" for caveat in self.caveats),
         ]
@@ -180,7 +184,7 @@ def summarize(tests: Tested) -> ScoreSummary:
         )
         for result in results
     )
-    pairs = [pair for result in results for pair in result.timelines]
+    timeline, by_tier = score_folds(tests, results)
     overall = statistics.accuracy(results)
     summary = ScoreSummary(
         overall.mean,
@@ -193,19 +197,24 @@ def summarize(tests: Tested) -> ScoreSummary:
         tests.mask_source,
         tests.caveats,
         folds,
-        score_timelines(pairs, tests.classes, tests.background)
-        if pairs and tests.background
-        else None,
+        timeline,
         tests.source,
         tests.left_out,
+        tests.two_coders,
     )
-    by_tier = {
-        tier.name: score_timelines(own, tier.classes, str(tests.background))
-        for tier in tests.tiers
-        if (
-            own := [
-                p for r in results if tier.name in r.tiers for p in r.tiers[tier.name].timelines
-            ]
-        )
-    }
     return TieredSummary(**vars(summary), tiers=by_tier) if by_tier else summary
+
+
+def score_folds(
+    tests: Tested, results: Sequence[FoldResult]
+) -> tuple[TimelineScore | None, dict[str, TimelineScore]]:
+    """Their timelines' pooled score, if they have any, and each tier's where there are several."""
+    pairs, background = [pair for each in results for pair in each.timelines], tests.background
+    if not (pairs and background):
+        return None, {}
+    pooled, by_tier = score_timelines(pairs, tests.classes, background), {}
+    for tier in tests.tiers:
+        folds = (each.tiers[tier.name] for each in results if tier.name in each.tiers)
+        if own := [pair for fold in folds for pair in fold.timelines]:
+            by_tier[tier.name] = score_timelines(own, tier.classes, background)
+    return with_kappas_of_tiers(pooled, by_tier) if by_tier else pooled, by_tier

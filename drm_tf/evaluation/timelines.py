@@ -1,17 +1,20 @@
 """Scoring predicted timelines against labelled recordings, moment by moment and span by span."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from drm_tf.data.recordings import LabelledSpan, Recording, labels_at
-from drm_tf.wording import aligned
+from drm_tf.data.recordings import LabelledSpan, Recording, labels_at, on_tier
+from drm_tf.wording import aligned, shown
 
 # The least intersection over union at which a predicted span counts, for each F1.
 OVERLAPS = (0.1, 0.25, 0.5)
 _ROUNDING = 1e-9
+
+# An unbroken stretch with its true labels, and the spans that were found in it or around it.
+TimelinePair = tuple[Recording, Sequence[LabelledSpan]]
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class TimelineScore:
         frame_accuracy: The share of it with the right label, background included. Time is
             measured exactly, so this doesn't depend on a frame rate.
         background_accuracy: The frame accuracy of labelling nothing.
-        kappa: Cohen's, over the same time. It is 0 at chance or below.
+        kappa: Cohen's, over the same time. It is 0 at chance, and negative below that.
         f1_at_50: F1 of the spans, where a predicted one finds at most one true one with its label,
             at an intersection over union of 0.5 or more. Background has no spans.
         onset_error: The median seconds between the starts of the spans that match at 0.1.
@@ -84,7 +87,7 @@ class TimelineScore:
             f"{self.background_accuracy:.1%}), kappa {self.kappa:.2f}",
             f"F1 at IoU 0.1, 0.25 and 0.5: {self.f1_at_10:.1%}, {self.f1_at_25:.1%} and "
             f"{self.f1_at_50:.1%}",
-            f"Median onset error: {_shown(self.onset_error, '{:.2f} s')}",
+            f"Median onset error: {shown(self.onset_error, '{:.2f} s')}",
             f"False spans a minute: {self.false_spans_per_minute:.2f}",
             "",
         ]
@@ -93,10 +96,10 @@ class TimelineScore:
             (
                 name,
                 str(score.true_spans),
-                *(_shown(share, "{:.1%}") for share in (score.precision, score.recall)),
-                _shown(score.kappa, "{:.2f}"),
-                *(_shown(f1, "{:.1%}") for f1 in (score.f1_at_10, score.f1_at_25, score.f1_at_50)),
-                _shown(score.onset_error, "{:.2f} s"),
+                *(shown(share, "{:.1%}") for share in (score.precision, score.recall)),
+                shown(score.kappa, "{:.2f}"),
+                *(shown(f1, "{:.1%}") for f1 in (score.f1_at_10, score.f1_at_25, score.f1_at_50)),
+                shown(score.onset_error, "{:.2f} s"),
                 f"{score.false_spans_per_minute:.2f}",
             )
             for name, score in self.by_class.items()
@@ -105,7 +108,7 @@ class TimelineScore:
 
 
 @dataclass
-class _SpanTally:
+class SpanTally:
     """Counts of spans. `found` has one for each of `OVERLAPS`."""
 
     true: int = 0
@@ -114,7 +117,14 @@ class _SpanTally:
     found: np.ndarray = field(default_factory=lambda: np.zeros(len(OVERLAPS), int))
     onset_errors: list[float] = field(default_factory=list)
 
-    def add(self, other: "_SpanTally") -> None:
+    @staticmethod
+    def sum(tallies: Iterable["SpanTally"]) -> "SpanTally":
+        total = SpanTally()
+        for each in tallies:
+            total.add(each)
+        return total
+
+    def add(self, other: "SpanTally") -> None:
         self.true += other.true
         self.predicted += other.predicted
         self.false += other.false
@@ -130,52 +140,121 @@ class _SpanTally:
         return float(np.median(self.onset_errors)) if self.onset_errors else None
 
 
+@dataclass
+class Tally:
+    """All that one tier's scores are made from.
+
+    Attributes:
+        confusion: Seconds `[true, predicted]`, in the order of `spans`.
+        spans: For each class, with the background.
+    """
+
+    background: str
+    confusion: np.ndarray
+    spans: dict[str, SpanTally]
+    recordings: set[str]
+
+    @staticmethod
+    def of(pairs: Iterable[TimelinePair], classes: Sequence[str], background: str) -> "Tally":
+        names = list(dict.fromkeys([*classes, background]))
+        confusion = np.zeros((len(names), len(names)))
+        tally = Tally(background, confusion, {name: SpanTally() for name in names}, set())
+        for recording, spans in pairs:
+            tally.recordings.add(recording.name)
+            edges, rows, columns = side_by_side(recording, spans, names, background)
+            np.add.at(confusion, (rows, columns), np.diff(edges))
+            true, predicted = (
+                _by_label(_clip(each, recording, background)) for each in (recording.spans, spans)
+            )
+            for label in true.keys() | predicted.keys():
+                tally.spans[label].add(_match(true[label], predicted[label]))
+        return tally
+
+    @property
+    def all_spans(self) -> SpanTally:
+        return SpanTally.sum(self.spans.values())
+
+    def against_rest(self, name: str) -> np.ndarray:
+        """The confusion `[2, 2]` of one class and all the others."""
+        is_it = np.array([each == name for each in self.spans])
+        sides = np.stack([is_it, ~is_it])
+        return sides @ self.confusion @ sides.T
+
+
 def score_timelines(
-    pairs: Iterable[tuple[Recording, Sequence[LabelledSpan]]],
-    classes: Sequence[str],
-    background: str,
+    pairs: Iterable[TimelinePair], classes: Sequence[str], background: str
 ) -> TimelineScore:
     """Scores each recording's predicted spans, within the part of it that is labelled.
 
     Args:
         classes: Every label that a span may have. `background` needn't be among them.
     """
-    names = list(dict.fromkeys([*classes, background]))
-    confusion = np.zeros((len(names), len(names)))
-    tallies = {name: _SpanTally() for name in names}
-    recordings = set()
-    for recording, spans in pairs:
-        recordings.add(recording.name)
-        true, predicted = (_clip(each, recording, background) for each in (recording.spans, spans))
-        times = (time for span in true + predicted for time in (span.start, span.end))
-        edges = np.unique([recording.start, recording.end, *times])
-        middles = (edges[:-1] + edges[1:]) / 2
-        rows, columns = (labels_at(each, middles, names, background) for each in (true, predicted))
-        np.add.at(confusion, (rows, columns), np.diff(edges))
-        true_of, predicted_of = _by_label(true), _by_label(predicted)
-        for label in true_of.keys() | predicted_of.keys():
-            tallies[label].add(_match(true_of[label], predicted_of[label]))
-
-    if not (seconds := float(confusion.sum())):
+    tally = Tally.of(pairs, classes, background)
+    if not (seconds := float(tally.confusion.sum())):
         raise ValueError("`pairs` holds no labelled time to score.")
-    total = _SpanTally()
-    for tally in tallies.values():
-        total.add(tally)
+    total, idle = tally.all_spans, list(tally.spans).index(background)
     return TimelineScore(
-        recordings=len(recordings),
+        recordings=len(tally.recordings),
         seconds=seconds,
         true_spans=total.true,
         predicted_spans=total.predicted,
-        frame_accuracy=min(float(confusion.trace()) / seconds, 1.0),
-        background_accuracy=float(confusion[names.index(background)].sum()) / seconds,
-        kappa=_kappa(confusion) or 0.0,
+        frame_accuracy=min(float(tally.confusion.trace()) / seconds, 1.0),
+        background_accuracy=float(tally.confusion[idle].sum()) / seconds,
+        kappa=_kappa(tally.confusion) or 0.0,
         f1_at_10=total.f1(0.1) or 0.0,
         f1_at_25=total.f1(0.25) or 0.0,
         f1_at_50=total.f1(0.5) or 0.0,
         onset_error=total.onset_error,
         false_spans_per_minute=60 * total.false / seconds,
-        by_class={name: _score_class(confusion, names, name, tallies[name]) for name in names},
+        by_class={name: _score_class(tally, name) for name in tally.spans},
     )
+
+
+def with_kappas_of_tiers(
+    pooled: TimelineScore, tiers: Mapping[str, TimelineScore]
+) -> TimelineScore:
+    """No coder could confuse classes of different tiers, so chance is reckoned within each."""
+    confusions = (
+        np.array([list(each.labelled_as.values()) for each in score.by_class.values()])
+        for score in tiers.values()
+    )
+    own = {
+        on_tier(tier, name): each.kappa
+        for tier, score in tiers.items()
+        for name, each in score.by_class.items()
+    }
+    by_class = {
+        name: replace(each, kappa=own.get(name, each.kappa))
+        for name, each in pooled.by_class.items()
+    }
+    return replace(pooled, kappa=_kappa(*confusions) or 0.0, by_class=by_class)
+
+
+def side_by_side(
+    recording: Recording, spans: Sequence[LabelledSpan], names: Sequence[str], background: str
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The times `[n + 1]` at which either label changes, and the two labels `[n]` between them."""
+    true, predicted = (_clip(each, recording, background) for each in (recording.spans, spans))
+    times = (time for span in true + predicted for time in (span.start, span.end))
+    edges = np.unique([recording.start, recording.end, *times])
+    middles = (edges[:-1] + edges[1:]) / 2
+    rows, columns = (labels_at(each, middles, names, background) for each in (true, predicted))
+    return edges, rows, columns
+
+
+def cohens_kappa(*confusions: np.ndarray) -> np.ndarray:
+    """From seconds `[..., classes, classes]`. It is NaN where chance alone would always agree.
+
+    Given those of several tiers, it pools the time agreed, and the time that chance would agree.
+    """
+    seconds = agreed = chance = np.zeros(())
+    for each in confusions:
+        whole = each.sum(axis=(-2, -1))
+        products = (each.sum(axis=-1) * each.sum(axis=-2)).sum(axis=-1)
+        seconds, agreed = seconds + whole, agreed + np.trace(each, axis1=-2, axis2=-1)
+        chance = chance + products / np.maximum(whole, _ROUNDING)
+    possible = np.where(seconds - chance > _ROUNDING * seconds, seconds - chance, np.nan)
+    return np.minimum((agreed - chance) / possible, 1)
 
 
 def _clip(spans: Iterable[LabelledSpan], part: Recording, background: str) -> list[LabelledSpan]:
@@ -190,9 +269,9 @@ def _by_label(spans: Iterable[LabelledSpan]) -> defaultdict[str, list[tuple[floa
     return times
 
 
-def _match(true: list[tuple[float, float]], predicted: list[tuple[float, float]]) -> _SpanTally:
+def _match(true: list[tuple[float, float]], predicted: list[tuple[float, float]]) -> SpanTally:
     """Pairs one label's spans in one recording, the best overlaps first, and each span once."""
-    tally = _SpanTally(len(true), len(predicted))
+    tally = SpanTally(len(true), len(predicted))
     true = sorted(true)
     starts, ends = np.reshape(true, (-1, 2)).T
     latest_end = np.maximum.accumulate(ends)
@@ -216,12 +295,9 @@ def _match(true: list[tuple[float, float]], predicted: list[tuple[float, float]]
     return tally
 
 
-def _score_class(
-    confusion: np.ndarray, names: Sequence[str], name: str, tally: _SpanTally
-) -> ClassTimelineScore:
-    is_it = np.arange(len(names)) == names.index(name)
-    sides = np.stack([is_it, ~is_it])
-    against_rest = sides @ confusion @ sides.T
+def _score_class(whole: Tally, name: str) -> ClassTimelineScore:
+    names, tally, against_rest = list(whole.spans), whole.spans[name], whole.against_rest(name)
+    row = whole.confusion[names.index(name)]
     seconds, labelled = float(against_rest[0].sum()), float(against_rest[:, 0].sum())
     right = float(against_rest[0, 0])
     recall = right / seconds if seconds else None
@@ -237,18 +313,10 @@ def _score_class(
         f1_at_25=tally.f1(0.25),
         f1_at_50=tally.f1(0.5),
         onset_error=tally.onset_error,
-        false_spans_per_minute=60 * tally.false / float(confusion.sum()),
-        labelled_as=dict(zip(names, confusion[is_it][0].round(6).tolist(), strict=True)),
+        false_spans_per_minute=60 * tally.false / float(whole.confusion.sum()),
+        labelled_as=dict(zip(names, row.round(6).tolist(), strict=True)),
     )
 
 
-def _kappa(confusion: np.ndarray) -> float | None:
-    shares = confusion / confusion.sum()
-    chance = shares.sum(axis=0) @ shares.sum(axis=1)
-    if chance > 1 - _ROUNDING:
-        return None
-    return float(np.clip((shares.trace() - chance) / (1 - chance), 0, 1))
-
-
-def _shown(value: float | None, form: str) -> str:
-    return "-" if value is None else form.format(value)
+def _kappa(*confusions: np.ndarray) -> float | None:
+    return None if np.isnan(kappa := cohens_kappa(*confusions)) else float(kappa)

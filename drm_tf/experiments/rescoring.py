@@ -15,11 +15,11 @@ from drm_tf.errors import UserError, problems_found
 from drm_tf.evaluation.mistakes import strip
 from drm_tf.evaluation.pooling import pooled
 from drm_tf.evaluation.summary import Tested
-from drm_tf.experiments.seen_footage import Cut, read_cuts, seen_parts, without
 from drm_tf.progress import progress_bar
 from drm_tf.runs.results import ClipResult, FoldResult
 from drm_tf.runs.seen import SeenFootage
 from drm_tf.serving.recognizer import Recognizer
+from drm_tf.serving.seen_footage import Cut, read_cuts, seen_parts, without
 from drm_tf.serving.timeline import Timeline
 from drm_tf.usage import bare_flag, option
 from drm_tf.wording import some

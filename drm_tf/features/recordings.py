@@ -12,7 +12,7 @@ from drm_tf.data.sampling import FRAMES, Sampling
 from drm_tf.data.video import Gap, Video, VideoError, frames_every, open_recording
 from drm_tf.data.video.moments import in_chunks
 from drm_tf.features.extractor import Extractor, Steps
-from drm_tf.features.store import Store, entry_name
+from drm_tf.features.store import IdentifiedVideo, Store, entry_name
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,10 @@ def analyze_recording(
     return AnalyzedRecording(steps, np.concatenate(thumbnails), extent)
 
 
+def recording_entry(extractor: Extractor, footage: IdentifiedVideo, step: float) -> str:
+    return entry_name(extractor.key, footage.content, round(step, 9))
+
+
 def stored_recording(
     store: Store,
     video: Path | Video,
@@ -82,7 +86,7 @@ def stored_recording(
         threads: For decoding. With 0, it uses all cores.
     """
     footage = store.identify(video if isinstance(video, Path) else video.path)
-    name = entry_name(extractor.key, footage.content, round(step, 9))
+    name = recording_entry(extractor, footage, step)
     if found := store.read(name, Extent):
         extent, arrays = found[0], dict(found[1])
         thumbnails = arrays.pop("thumbnails")

@@ -4,6 +4,7 @@ Entries appear whole or not at all, so jobs can share a store, and a kill loses 
 hand. Anything in it can be deleted, and is then made again.
 """
 
+import os
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -58,6 +59,15 @@ class Store:
             raise VideoError(path, "You have no permission to read it. Change that.") from None
         self.write(f"videos/{stamp}", content, {})
         return IdentifiedVideo(path, stamp, content)
+
+    @property
+    def is_writable(self) -> bool:
+        folder = self.folder.absolute()
+        return os.access(next(filter(Path.exists, (folder, *folder.parents)), folder), os.W_OK)
+
+    def has(self, name: str) -> bool:
+        """The entry may still prove damaged when it is read."""
+        return self._path(name).exists()
 
     def read(self, name: str, kind: type[Facts]) -> tuple[Facts, Arrays] | None:
         """An entry's facts and arrays, unless it is missing or damaged."""

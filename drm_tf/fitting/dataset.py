@@ -1,11 +1,12 @@
 """Labelled footage with its features: from videos where they lie, or from records."""
 
 import hashlib
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,12 +23,14 @@ from drm_tf.data.recordings import PIECE_STEPS
 from drm_tf.data.records import Records
 from drm_tf.data.sampling import FRAMES, Sampling
 from drm_tf.data.video import Sample, VideoError
+from drm_tf.data.video.reading import stated_lengths
 from drm_tf.data.video.spans import loss_between
 from drm_tf.features.extractor import Extractor, Steps
+from drm_tf.features.filling import Filling, fill_store, only_for_recordings
 from drm_tf.features.recordings import AnalyzedRecording, stored_recording
 from drm_tf.features.store import Arrays, IdentifiedVideo, Store, entry_name
 from drm_tf.hardware import CORES
-from drm_tf.progress import progress_bar, say
+from drm_tf.progress import VideosBar, progress_bar, say
 from drm_tf.runs.origin import Item, folder_of, path_from
 from drm_tf.wording import counted
 
@@ -55,10 +58,17 @@ class Dataset:
 
 
 def from_source(
-    reading: Reading, source: Source, extractor: Extractor, store: Store, step: float
+    reading: Reading,
+    source: Source,
+    extractor: Extractor,
+    store: Store,
+    step: float,
+    scheduler: str | None = None,
 ) -> Dataset:
     """With a build's checks and folds. Only footage that the store lacks is decoded."""
-    analysis = _Analysis(extractor, store, reading.sampling, step)
+    if scheduler and not source.recordings:
+        raise only_for_recordings()
+    analysis = _Analysis(extractor, store, reading.sampling, step, scheduler)
     summarize = analysis.of_pieces if source.recordings else analysis.of_clips
     chosen = select(reading, source, summarize, step)
     description = replace(chosen.describe(), second_view=False, true_motion=False)
@@ -128,12 +138,14 @@ class _Analysis:
     store: Store
     sampling: Sampling
     step: float
+    scheduler: str | None
     features: dict[Footage, Sequence[Steps]] = field(default_factory=dict)
     keys: dict[Footage, str] = field(default_factory=dict)
 
     def of_clips(self, clips: Sequence[Clip]) -> tuple[dict[Footage, Summary], dict[Footage, str]]:
         views = {view: None for clip in clips for view in clip.views}
-        videos = self._for_each_video(self.store.identify, views)
+        paths = list(dict.fromkeys(view.path for view in views))
+        videos = dict(zip(paths, _on_all_cores(self._identified, paths), strict=True))
         summaries, failures, missing = {}, {}, {}
         for view in views:
             if isinstance(video := videos[view.path], VideoError):
@@ -163,23 +175,16 @@ class _Analysis:
         self, pieces: Sequence[Clip]
     ) -> tuple[dict[Footage, Summary], dict[Footage, str]]:
         views = [view for piece in pieces for view in piece.views]
-        lengths = {view.path: view.span.end for view in views}
-        threads = -(-CORES // len(lengths))
-
-        def advance(seconds: float) -> None:
-            if stopping.is_set():
-                raise KeyboardInterrupt
-            # The labels may end before the video does.
-            bar.total = max(bar.total or 0, bar.n + seconds)
-            bar.update(seconds)
-
-        def analyze(path: Path) -> tuple[IdentifiedVideo, AnalyzedRecording]:
-            found = stored_recording(self.store, path, self.step, self.extractor, advance, threads)
-            return self.store.identify(path), found
-
-        stopping = threading.Event()
-        with progress_bar("Analysing", sum(lengths.values()), "s", unit_scale=True) as bar:
-            videos = self._for_each_video(analyze, views, stopping)
+        paths = list(dict.fromkeys(view.path for view in views))
+        filling = Filling(self.store, self.extractor, self.step)
+        videos: dict[Path, tuple[IdentifiedVideo, AnalyzedRecording] | VideoError] = {}
+        with (
+            VideosBar("Analysing", stated_lengths(paths)) as bar,
+            closing(fill_store(filling, paths, bar, self.scheduler)) as filled,
+        ):
+            for path, error in filled:
+                videos[path] = error or self._stored(path, partial(bar.advance, path))
+                bar.finish(path)
         summaries, failures = {}, {}
         for view in views:
             if isinstance(found := videos[view.path], VideoError):
@@ -202,32 +207,26 @@ class _Analysis:
     def _entry(self, view: Footage) -> str:
         return entry_name(self.extractor.key, self.keys[view])
 
-    @staticmethod
-    def _for_each_video(
-        work: Callable[[Path], Result],
-        views: Iterable[Footage],
-        stopping: threading.Event | None = None,
-    ) -> dict[Path, Result | VideoError]:
-        def attempt(path: Path) -> Result | VideoError:
-            try:
-                return work(path)
-            except VideoError as error:
-                return error
-
-        paths = list(dict.fromkeys(view.path for view in views))
-        return dict(zip(paths, _on_all_cores(attempt, paths, stopping), strict=True))
-
-
-def _on_all_cores(
-    work: Callable[[T], Result], tasks: Iterable[T], stopping: threading.Event | None = None
-) -> list[Result]:
-    """After an error or Ctrl-C, no further task begins, and `stopping` tells those in hand."""
-    with ThreadPoolExecutor(CORES) as pool:
+    def _identified(self, path: Path) -> IdentifiedVideo | VideoError:
         try:
-            return list(pool.map(work, tasks))
-        finally:
-            if stopping:
-                stopping.set()
+            return self.store.identify(path)
+        except VideoError as error:
+            return error
+
+    def _stored(
+        self, path: Path, advance: Callable[[float], object]
+    ) -> tuple[IdentifiedVideo, AnalyzedRecording] | VideoError:
+        try:
+            found = stored_recording(self.store, path, self.step, self.extractor, advance)
+            return self.store.identify(path), found
+        except VideoError as error:
+            return error
+
+
+def _on_all_cores(work: Callable[[T], Result], tasks: Iterable[T]) -> list[Result]:
+    """After an error or Ctrl-C, no further task begins."""
+    with ThreadPoolExecutor(CORES) as pool:
+        return list(pool.map(work, tasks))
 
 
 def _announce(missing: int, stored: int, unit: str) -> None:

@@ -37,13 +37,15 @@ class ModernJob:
     seed: int
     fold: str | None
     store: Store
+    scheduler: str | None = None
 
     def on_source(self, reading: Reading, options: dict[str, Any]) -> Run:
         """`options` are those that gave the `reading`, for a rerun that doesn't repeat them."""
         with files.own_folder(self.run, "run"):
             root, source = reading.request.root, reading.read(self.run)
             graphs, step = self._graphs(), 1 / self.settings.recordings.rate
-            data = from_source(reading, source, Extractor(graphs, False), self.store, step)
+            extractor = Extractor(graphs, False)
+            data = from_source(reading, source, extractor, self.store, step, self.scheduler)
             say(summary(data.description, reading.request.verbose))
             origin = Origin(path_from(self.run, root), options, items=data.items)
             videos = {origin.video(self.run, item) for item in data.items.values()}

@@ -44,8 +44,8 @@ class LiteRuntime(Runtime):
         self, folder: Path, card: Card, extras: Path, graphs: Path, head: Path, store: Store
     ) -> None:
         super().__init__(folder, card, extras)
-        self._extractor = Extractor(graphs, card.from_records)
-        self._head, self._store = load_head(head), store
+        self.extractor = Extractor(graphs, card.from_records)
+        self._head, self.store = load_head(head), store
         # Further threads would spin after each small product, on cores that LiteRT needs.
         self._one_blas_thread = partial(ThreadpoolController().limit, limits=1, user_api="blas")
         self._latest = _Latest()
@@ -59,14 +59,14 @@ class LiteRuntime(Runtime):
         return views
 
     def prepare(self, image: np.ndarray) -> np.ndarray:
-        return self._extractor.prepare(image)
+        return self.extractor.prepare(image)
 
     def extract(self, pictures: Pictures) -> np.ndarray:
         given, found = np.array(pictures), self._latest.steps
         if found and np.array_equal(found[0], given):
             steps = found[1]
         else:
-            steps = self._extractor.extract(list(pictures))
+            steps = self.extractor.extract(list(pictures))
             self._latest.steps = given, steps
         return self._reduce(steps, np.arange(len(steps)))
 
@@ -80,7 +80,7 @@ class LiteRuntime(Runtime):
             return self._head.label(windows, ahead)
 
     def explain(self, pictures: Pictures) -> list[Explanation]:
-        found, size = self._extractor.analyze(list(pictures)), looks.MOTION_SIZE[::-1]
+        found, size = self.extractor.analyze(list(pictures)), looks.MOTION_SIZE[::-1]
         masks = looks.as_masks(np, found["weights"][None])[0].repeat(looks.STEPS_PER_LOOK, axis=0)
         return [
             Explanation(cv2.resize(mask, size), transform, cv2.resize(field, size))
@@ -101,10 +101,10 @@ class LiteRuntime(Runtime):
             if isinstance(video, FrameArray):
                 array = self._latest.array
                 if not (array and array[0]() is video and array[1] == step):
-                    analyzed = analyze_recording(video, step, self._extractor, bar.update)
+                    analyzed = analyze_recording(video, step, self.extractor, bar.update)
                     self._latest.array = array = weakref.ref(video), step, analyzed
                 return array[2]
-            found = stored_recording(self._store, video, step, self._extractor, bar.update)
+            found = stored_recording(self.store, video, step, self.extractor, bar.update)
         video.gaps[:] = found.extent.gaps
         return found
 

@@ -188,6 +188,11 @@ class Recognizer:
         )
         return TimeGrid.fit(recording, self._window(window), self.card)
 
+    def check_settings(self, window: float | None, threshold: float | None) -> None:
+        """Refuses at once what `timeline` would."""
+        self._window(window)
+        decoding_for(self.card, FRAMES, threshold)
+
     def _window(self, window: float | None) -> float:
         if window is not None and not 0 < window < np.inf:
             raise UserError(f"The window is {window} s. Give a length above 0.")

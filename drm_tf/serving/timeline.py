@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from drm_tf.data import intervals
+from drm_tf.data.intervals import Interval
 from drm_tf.data.recordings import UNNAMED_TIER, LabelledSpan, Tier, TierSpan, on_tier
 from drm_tf.data.sampling import FRAMES
 from drm_tf.data.video import Gap
@@ -103,14 +105,25 @@ class Timeline:
     def warning(self) -> str | None:
         return NO_BACKGROUND if self.background is None else None
 
-    @cached_property
-    def spans(self) -> list[LabelledSpan]:
+    @property
+    def observed(self) -> list[Interval]:
+        """The time that could get a label, being neither damaged nor unfamiliar."""
+        edges = np.flatnonzero(np.diff(~self._barred, prepend=False, append=False))
+        times = ((edges.reshape(-1, 2) - 0.5) * self.step).clip(0, self.seconds).round(3)
+        return intervals.union(map(tuple, times.tolist()))
+
+    @property
+    def _barred(self) -> np.ndarray:
         times = np.arange(len(self.probabilities)) * self.step
         barred = self.unfamiliar | (times + self.step / 2 < self.picture_start)
         for gap in self.gaps:
             barred |= gap.is_large & (gap.start <= times) & (times < gap.healed)
+        return barred
+
+    @cached_property
+    def spans(self) -> list[LabelledSpan]:
         track = Track(self.classes, self.background, 0.0, self.step, self.probabilities, self.edges)
-        return track.decode(self.decoding, barred)
+        return track.decode(self.decoding, self._barred)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -170,3 +171,40 @@ def test_a_bad_file_beside_the_video_stops_nothing(drm, capsys):
     drm("predict a --timeline")
     assert "leaves out clip.eaf" in capsys.readouterr().err
     assert annotated_on_the_page() == []
+
+
+def test_a_folder_gets_tables_of_all_its_timelines_with_the_labels_beside_them(drm):
+    Path("a/clip.eaf").write_text(samples.eaf({"acts": [(500, 1000, "blue")]}, "clip.mp4"))
+    drm("predict b/clip.mp4 --timeline")
+    assert not Path("timelines/tables").exists()
+    put_card(Path("model/1"), weights_sha256="b" * 64)
+    drm("predict a b --timeline")
+    summary = pd.read_csv("timelines/tables/summary.csv")
+    assert summary[["recording", "label", "count", "seconds"]].to_numpy().tolist() == [
+        ["a/clip", "blue", 1, 0.5],
+        ["a/clip", "red", 2, 1.4],
+        ["b/clip", "blue", 1, 1.9],
+        ["b/clip", "red", 0, 0],
+    ]
+    assert set(summary.model) == {"model-bbbbbbbb"}
+
+
+def test_a_rerun_skips_what_is_done_and_lists_bad_files_at_the_end(drm, capsys):
+    def rerun(flags=""):
+        before = {path: path.stat().st_mtime_ns for path in Path().glob("timelines/[!.]*.json")}
+        with pytest.raises(SystemExit, match=r"1 of 3 video.*\n  a/bad.mp4: It can't be read"):
+            drm(f"predict a b --timeline --json {flags}")
+        results = json.loads(capsys.readouterr().out)
+        stems = {Path(f"{each['files']}.json"): each["video"] for each in results}
+        return results, [
+            v for path, v in stems.items() if path.stat().st_mtime_ns != before.get(path)
+        ]
+
+    Path("a/bad.mp4").write_text("not a video")
+    first, written = rerun()
+    assert written == ["a/clip.mp4", "b/clip.mp4"] and rerun() == (first, [])
+    Path(f"{first[0]['files']}.vtt").unlink()
+    assert rerun()[1] == ["a/clip.mp4"]
+    write_colors(Path("b/clip.mp4"), ("red", 2))
+    assert rerun()[1] == ["b/clip.mp4"]
+    assert rerun("--threshold 0.9")[1] == written

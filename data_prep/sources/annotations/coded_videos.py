@@ -42,6 +42,7 @@ class Annotations:
         labels: Those that are chosen.
         camera_questions: One for each coding that could be of several videos. It is left out.
         coding_questions: One for each video that has several codings, none of them chosen.
+        corrections: The corrected timelines that were left out, since the request wants none.
     """
 
     folder: Path
@@ -49,6 +50,7 @@ class Annotations:
     labels: set[str] = field(default_factory=set)
     camera_questions: list[str] = field(default_factory=list)
     coding_questions: list[str] = field(default_factory=list)
+    corrections: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
 
@@ -254,6 +256,9 @@ def _apply_corrections(
         name = found.name_of(coded.file)
         if not (checked := intervals.union(e for own in coded.coded.values() for e in own)):
             unchecked.append(name)
+            continue
+        if not scheme.request.with_corrections:
+            found.corrections.append(name)
             continue
         places = [n for n, each in enumerate(found.videos) if each.video == coded.video]
         edits = [scheme.spans_of(each, link) for each in (correction.added, correction.removed)]

@@ -184,7 +184,10 @@ def read_scheme(codings: Sequence[Coding], request: Request) -> Scheme:
     wanted = request.tier or [tier for tier in by_tier if bare_label(tier) in known]
     tiers = choose_tiers(codings, by_tier, wanted, request.root)
     in_doubt = {tier for coding in codings for tier, _ in coding.unpaired}
-    tiers = {tier for tier in tiers if by_tier[tier] or tier in in_doubt} or tiers
+    # She may have deleted every span of a model's tier.
+    checked = {tier for c in codings if c.correction for tier in c.correction.tiers}
+    kept = in_doubt if request.for_training else in_doubt | checked
+    tiers = {tier for tier in tiers if by_tier[tier] or tier in kept} or tiers
 
     # Where each person has a tier, one of them out of view says nothing about the other.
     is_own = any(tier in tiers and _is_named(tier, entry, ignored) for tier, entry in entries)

@@ -203,6 +203,11 @@ def settle_rivals(
     return kept, questions
 
 
+def codings_named(patterns: Sequence[str], codings: Collection[str]) -> set[str]:
+    in_full = (_in_full(pattern, codings) for pattern in patterns)
+    return {name for names in matching(in_full, codings).values() for name in names}
+
+
 def _in_full(pattern: str, codings: Collection[str]) -> str:
     """A coding can also be named by its file alone, or without it."""
     forms = (pattern, f"*: {pattern}", f"{pattern}: *")

@@ -3,7 +3,8 @@
 import os
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -41,21 +42,10 @@ def read_rows(request: Request, only_spans: bool = False) -> Source:
     table, columns = read_columns(request)
     _check_flags(columns, request)
     reader = _RowReader(table, columns, request)
-    named = {number: reader.names(number) for number in table.rows}
-    labels, tiers = ([each[n] for each in named.values()] for n in (0, 1))
-    meanings = Meanings.of(labels, tiers, request)
-    wanted = [number for number in table.rows if meanings.is_read(*named[number])]
+    meanings, wanted = reader.meanings()
     if "rater" in columns:
         wanted = choose_rows({number: reader.rated(number) for number in wanted}, request)
-    rows, problems = {}, {}
-    for number in wanted:
-        try:
-            rows[number] = reader.clip(number)
-        except ValueError as error:
-            problems[number] = Problem(reader.origin(number), str(error))
-    if not request.time_unit and reader.has_plain_numbers:
-        check_unit([row.view for row in rows.values()], request)
-    rows = with_points_as_spans(rows, request)
+    rows, problems = reader.clips(wanted)
     numbers = {row.origin: number for number, row in rows.items()}
     is_whole = request.background or (request.coded and request.background is None)
     clips, tier_names = meanings.acts(rows.values(), are_clips=not (is_whole or only_spans))
@@ -95,6 +85,40 @@ def read_rows(request: Request, only_spans: bool = False) -> Source:
     series = whole_recordings(sorted({clip.view.name for clip in sure}))
     source = replace(source, clips=sure, problems=[*source.problems, *doubts])
     return as_recordings(source, request, series, coded, layout)
+
+
+class RowsByRater:
+    """A list's rows with each rater's apart. It passes over flags that need a column it lacks.
+
+    Attributes:
+        problems: Of the raters who have been read so far.
+        doubted: The videos of those rows, in which the background isn't known.
+    """
+
+    def __init__(self, request: Request) -> None:
+        table, columns = read_columns(request)
+        if "tier" not in columns:
+            request = replace(request, tier=(), class_from=None)
+        self._reader, self.has_subjects = _RowReader(table, columns, request), "subject" in columns
+        self.problems: list[Problem] = []
+        self.doubted: set[Path] = set()
+
+    def each_rater(self) -> Iterator[tuple[str, list[Clip], dict[Path, dict[str, list[Interval]]]]]:
+        """Her name, her rows that give a class, and each tier's time that no mark rules out."""
+        meanings, wanted = self._reader.meanings()
+        spellings: dict[str, str] = {}
+        by_rater = defaultdict(list)
+        for number in wanted:
+            rater = tidy(self._reader.cells(number).get("rater", ""))
+            by_rater[spellings.setdefault(bare_label(rater), rater)].append(number)
+        for rater, numbers in by_rater.items():
+            rows, problems = self._reader.clips(numbers)
+            self.problems += problems.values()
+            self.doubted |= set(map(self._reader.path, problems))
+            acts, tier_names = meanings.acts(rows.values(), are_clips=False)
+            paths = {row.view.name: row.view.path for row in rows.values()}
+            coded = meanings.coded(rows.values(), tier_names)
+            yield rater, acts, {paths[name]: own for name, own in coded.items()}
 
 
 def _in_coded_time(
@@ -143,6 +167,24 @@ class _RowReader:
         self.has_plain_numbers &= all(columns[role].unit == 1 for role in TIMES if role in columns)
         clear = "".join(_ungrouped(time) for time in times if not MAYBE_THOUSANDS.fullmatch(time))
         self._decimal_marks = set(clear) & {".", ","} or {table.decimal_mark}
+
+    def meanings(self) -> tuple[Meanings, list[int]]:
+        """What the flags choose, and the numbers of the rows that are read then."""
+        named = {number: self.names(number) for number in self._table.rows}
+        labels, tiers = ([each[n] for each in named.values()] for n in (0, 1))
+        meanings = Meanings.of(labels, tiers, self._request)
+        return meanings, [number for number, names in named.items() if meanings.is_read(*names)]
+
+    def clips(self, numbers: Sequence[int]) -> tuple[dict[int, Clip], dict[int, Problem]]:
+        rows, problems = {}, {}
+        for number in numbers:
+            try:
+                rows[number] = self.clip(number)
+            except ValueError as error:
+                problems[number] = Problem(self.origin(number), str(error))
+        if not self._request.time_unit and self.has_plain_numbers:
+            check_unit([row.view for row in rows.values()], self._request)
+        return with_points_as_spans(rows, self._request), problems
 
     def cells(self, number: int) -> dict[str, str]:
         row = self._table.rows[number]

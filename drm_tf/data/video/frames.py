@@ -24,7 +24,11 @@ class VideoError(UserError):
 
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(f"{path}: {cause}")
-        self.cause = cause
+        self.path, self.cause = path, cause
+
+    def __reduce__(self) -> tuple[type, tuple[Path, str]]:
+        """So that it can come back from a worker."""
+        return VideoError, (self.path, self.cause)
 
 
 class LossWarning(UserWarning):

@@ -1,9 +1,11 @@
 """Decoding a recording: each frame at the time that a player shows it, and no loss unnoticed."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 import av
 import numpy as np
@@ -52,6 +54,16 @@ def read_frames(path: str | Path) -> Iterator[Frame]:
 def open_recording(path: Path, threads: int = 0) -> Video:
     """Looks over a video file or a folder of pictures. With 0 `threads`, all cores decode it."""
     return FrameFolder(path) if path.is_dir() else VideoFile(path, threads)
+
+
+def stated_lengths(videos: Iterable[Path]) -> dict[Path, float]:
+    """The seconds in each file's header, for a progress bar. The others get the mean of those."""
+    stated: dict[Path, float] = dict.fromkeys(videos, 0.0)
+    for path in stated:
+        with suppress(VideoError), opened(path) as (container, _):
+            stated[path] = max(container.duration or 0, 0) / av.time_base
+    usual = fmean([seconds for seconds in stated.values() if seconds] or [1.0])
+    return {path: seconds or usual for path, seconds in stated.items()}
 
 
 class VideoFile:

@@ -4,7 +4,8 @@ import csv
 import html
 import io
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -12,16 +13,30 @@ from typing import Any
 import msgspec
 
 from drm_tf import files
-from drm_tf.data.receipts import write_unless_edited
+from drm_tf.data.intervals import Interval
+from drm_tf.data.receipts import own_stem, say_if_second, write_unless_edited
 from drm_tf.data.recordings import LabelledSpan
+from drm_tf.data.video.frames import describe_loss
+from drm_tf.errors import UserError
 from drm_tf.serving.outputs.elan import to_eaf
+from drm_tf.serving.outputs.links import relative_link, spells_whole_path
 from drm_tf.serving.outputs.plot import to_png
 from drm_tf.serving.outputs.review import review_files
+from drm_tf.serving.outputs.saved_timelines import SavedTimeline, Scope
 from drm_tf.serving.timeline import Timeline, class_totals
+from drm_tf.wording import clock
+
+# Only the spans are `.csv`, so that a script may take all files of that suffix.
+SUFFIXES = ("csv", "classes.tsv", "probabilities.tsv", "vtt", "eaf", "png", "html", "json")
 
 
 def write_timeline(
-    timeline: Timeline, video: Path, folder: Path, annotation: Sequence[LabelledSpan] | None = None
+    timeline: Timeline,
+    video: Path,
+    folder: Path,
+    annotation: Sequence[LabelledSpan] | None = None,
+    trained_on: Sequence[Interval] | None = None,
+    inputs: str = "",
 ) -> Path:
     """Writes all the files, and returns their path without a suffix.
 
@@ -29,13 +44,22 @@ def write_timeline(
 
     Args:
         annotation: People's labels, for the review page.
+        trained_on: The time in the video that the model was trained on, if that is known.
+        inputs: A hash of all that it was made from, by which `finished_stem` knows it again.
     """
-    summary = {"video": str(video), **summarize(timeline)}
-    # Only the spans are `.csv`, so that a script may take all files of that suffix. Without the
-    # byte order mark, Excel reads class names in the local code page.
+    scope = Scope(
+        None if spells_whole_path(video, folder) else relative_link(video, folder),
+        tuple(replace(own.tier, classes=own.interactions) for own in timeline.tiers.values()),
+        timeline.background,
+        tuple(timeline.observed),
+        None if trained_on is None else tuple(trained_on),
+        inputs,
+    )
+    loss = {"loss": f"{video}: {describe_loss(timeline.gaps)}"} if timeline.gaps else {}
+    summary = {"video": str(video), **summarize(timeline), **loss, "scope": scope}
+    # Without the byte order mark, Excel reads class names in the local code page.
     by_tier = {own.tier: own.spans for own in timeline.tiers.values()}
     by_suffix = {
-        "json": msgspec.json.format(msgspec.json.encode(summary)) + b"\n",
         "csv": to_csv(timeline).encode("utf-8-sig"),
         "classes.tsv": _class_table(timeline).encode("utf-8-sig"),
         "probabilities.tsv": _probability_table(timeline).encode("utf-8-sig"),
@@ -46,11 +70,28 @@ def write_timeline(
 
     def contents(stem: Path) -> dict[Path, bytes]:
         page = review_files(timeline, video, Path(f"{stem}.html"), annotation)
-        return {Path(f"{stem}.{suffix}"): content for suffix, content in by_suffix.items()} | page
+        others = {Path(f"{stem}.{suffix}"): content for suffix, content in by_suffix.items()}
+        # The JSON says that the timeline is finished, so it is written last.
+        last = msgspec.json.format(msgspec.json.encode(summary)) + b"\n"
+        return others | page | {Path(f"{stem}.json"): last}
 
+    return write_unless_edited(_usual_stem(video, folder), timeline.model.id, contents)
+
+
+def finished_stem(video: Path, folder: Path, model_id: str, inputs: str) -> Path | None:
+    """What `write_timeline` returned for these inputs, if all of its files are still there."""
+    stem, _ = own_stem(usual := _usual_stem(video, folder), model_id)
+    with suppress(UserError):
+        is_whole = all(Path(f"{stem}.{suffix}").exists() for suffix in SUFFIXES)
+        if is_whole and SavedTimeline.read(Path(f"{stem}.json")).scope.inputs == inputs:
+            say_if_second(stem, usual)
+            return stem
+    return None
+
+
+def _usual_stem(video: Path, folder: Path) -> Path:
     # The hash keeps apart videos of one name in different folders, in this call or a later one.
-    name = f"{video.stem[:50]}-{files.fingerprint(video.resolve().as_uri())[:6]}"
-    return write_unless_edited(folder / name, timeline.model.id, contents)
+    return folder / f"{video.stem[:50]}-{files.fingerprint(video.resolve().as_uri())[:6]}"
 
 
 def summarize(timeline: Timeline) -> dict[str, Any]:
@@ -61,6 +102,7 @@ def summarize(timeline: Timeline) -> dict[str, Any]:
     return {
         "model": timeline.model.name,
         "model_id": timeline.model.id,
+        "seconds": round(timeline.seconds, 3),
         "window": round(timeline.window, 3),
         "threshold": timeline.threshold,
         "warning": timeline.warning,
@@ -103,12 +145,6 @@ def to_webvtt(timeline: Timeline) -> str:
         label = html.escape(" ".join(span.label.split()), quote=False)
         blocks.append(f"{clock(span.start)} --> {clock(span.end)}\n{label} ({span.confidence:.0%})")
     return "\n\n".join(blocks) + "\n"
-
-
-def clock(seconds: float) -> str:
-    """A time such as `01:02:03.450`."""
-    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
-    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
 
 
 def _class_table(timeline: Timeline) -> str:

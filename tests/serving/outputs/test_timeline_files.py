@@ -10,6 +10,7 @@ import pytest
 from drm_tf import files
 from drm_tf.serving.outputs import fonts, timeline_files
 from drm_tf.serving.outputs.plot import plot, to_png
+from drm_tf.wording import clock
 from tests.serving.stand_in import long_timeline, two_classes
 
 
@@ -32,8 +33,8 @@ def test_class_names_stay_text_in_every_file(tmp_path):
 
 
 def test_the_clock_carries_when_it_rounds():
-    assert timeline_files.clock(3599.9996) == "01:00:00.000"
-    assert timeline_files.clock(3723.45) == "01:02:03.450"
+    assert clock(3599.9996) == "01:00:00.000"
+    assert clock(3723.45) == "01:02:03.450"
 
 
 def test_totals_and_probabilities_are_written(tmp_path):

@@ -8,13 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from drm_tf.data import sketches
+from drm_tf.data.intervals import Interval
 from drm_tf.data.preparation import thumbnail
 from drm_tf.data.recordings import PIECE_STEPS, LabelledSpan, Recording
 from drm_tf.data.sampling import FRAMES, Sampling
-from drm_tf.data.video import Moments, Span, VideoError, open_recording, sample_spans
+from drm_tf.data.video import Moments, Span, Video, VideoError, open_recording, sample_spans
 from drm_tf.data.video.frames import TIME_ROUNDING
 from drm_tf.data.video.spans import BoundedPool, loss_between
 from drm_tf.runs.seen import SeenFootage
+from drm_tf.serving.grid import TimeGrid
 from drm_tf.serving.litert_runtime import LiteRuntime
 from drm_tf.serving.runtime import Runtime
 
@@ -66,15 +68,43 @@ def seen_parts(
     card = model.card
     step = card.step or card.clip_seconds / FRAMES
     cuts = _windows(path, recording, model, step)
+    if damage := next((cut for cut in cuts if isinstance(cut, VideoError)), None):
+        raise damage
+    return _parts_among(cuts, path, recording, model, seen)
+
+
+def trained_on(grid: TimeGrid, model: Runtime) -> list[Interval] | None:
+    """The time in a whole video that the model has seen, or None if the model doesn't say."""
+    if model.seen is None:
+        return None
+    video = grid.recording
+    whole = Recording("", (), float(video.times[0]), video.end)
+    if isinstance(model, LiteRuntime):
+        cuts = _stored_windows(video, whole, model, grid.step)
+    else:
+        cuts = _windows(video.path, whole, model, grid.step)
+    parts = _parts_among(cuts, video.path, whole, model, model.seen)
+    return [(round(part.start, 3), round(part.end, 3)) for part in parts]
+
+
+def _parts_among(
+    windows: Iterable[Cut | VideoError],
+    path: Path,
+    recording: Recording,
+    model: Runtime,
+    seen: SeenFootage,
+) -> list[LabelledSpan]:
+    card, cuts = model.card, [cut for cut in windows if isinstance(cut, Cut)]
     found = _seen_among(cuts, seen)
     moving = sum(sketches.change_in(cut.sketch) > sketches.MIN_CHANGE for cut in cuts)
-    if len(found) >= max(MOSTLY_SEEN * moving, min(len(cuts), 3)):
+    if found and len(found) >= max(MOSTLY_SEEN * moving, min(len(cuts), 3)):
         return [LabelledSpan(recording.start, recording.end, "")]
-    if seen.digests and not card.step:  # Its clips may have been cut at these very spans.
+    if seen.digests and recording.spans and not card.step:
+        # Its clips may have been cut at these very spans.
         spans = [Span(span.start, span.end) for span in recording.spans]
         labelled = [cut for _, cut, _ in read_cuts(path, spans, model)]
         found += _seen_among([cut for cut in labelled if isinstance(cut, Cut)], seen)
-    margin = FRAMES * step / 2
+    margin = card.clip_seconds / 2
     parts: list[LabelledSpan] = []
     for cut in sorted(found, key=lambda cut: cut.start):
         start, end = max(cut.start - margin, recording.start), min(cut.end + margin, recording.end)
@@ -90,27 +120,26 @@ def without(recording: Recording, parts: Iterable[LabelledSpan]) -> list[Recordi
     return [each for each in stretches if each.end - each.start > TIME_ROUNDING]
 
 
-def _windows(path: Path, recording: Recording, model: Runtime, step: float) -> list[Cut]:
+def _windows(
+    path: Path, recording: Recording, model: Runtime, step: float
+) -> list[Cut | VideoError]:
     """Every other one is a piece that training on this recording would have had."""
     if isinstance(model, LiteRuntime) and model.card.step and not model.card.from_records:
-        return _stored_windows(path, recording, model, step)
+        return _stored_windows(open_recording(path), recording, model, step)
     count = max(math.ceil((recording.end - recording.start - TIME_ROUNDING) / step), 1)
     firsts = range(0, count, PIECE_STEPS // 2)
     moments = Moments(recording.start, step, count, padding=firsts[-1] + FRAMES - count)
     starts = (recording.start + step * first for first in firsts)
     windows = [Span(round(start, 6), round(start + FRAMES * step, 6)) for start in starts]
-    cuts = []
-    for _, cut, _ in read_cuts(path, windows, model, moments):
-        if isinstance(cut, VideoError):
-            raise cut
-        cuts.append(cut)
-    return cuts
+    return [cut for _, cut, _ in read_cuts(path, windows, model, moments)]
 
 
-def _stored_windows(path: Path, recording: Recording, model: LiteRuntime, step: float) -> list[Cut]:
+def _stored_windows(
+    video: Video, recording: Recording, model: LiteRuntime, step: float
+) -> list[Cut | VideoError]:
     """From the features that its timeline needs anyway."""
-    found = model.analyze(open_recording(path), step)
-    extent, cuts = found.extent, []
+    found = model.analyze(video, step)
+    extent, cuts = found.extent, list[Cut | VideoError]()
     first, stop = (
         math.floor((recording.start + TIME_ROUNDING) / step),
         math.ceil(recording.end / step),
@@ -118,8 +147,9 @@ def _stored_windows(path: Path, recording: Recording, model: LiteRuntime, step: 
     for moment in range(first, stop, PIECE_STEPS // 2):
         start, end = moment * step, min((moment + FRAMES) * step, recording.end)
         if cause := loss_between(start, end, extent.gaps, extent.interval)[1]:
-            raise VideoError(path, cause)
-        cuts.append(Cut(start, end, *found.identify_piece(moment, step)))
+            cuts.append(VideoError(video.path, cause))
+        else:
+            cuts.append(Cut(start, end, *found.identify_piece(moment, step)))
     return cuts
 
 
