@@ -43,6 +43,7 @@ setup(
         "tensorboard>=2.22,<3",
         "tensorflow>=2.22,<3",
         "threadpoolctl>=3.5,<4",
+        "tokenizers>=1,<2",
         "tqdm>=4.66,<5",
     ],
     extras_require={

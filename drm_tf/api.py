@@ -5,7 +5,7 @@ Each function imports what it needs when it is called, so that `import drm_tf` t
 
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
@@ -99,6 +99,7 @@ def train(  # type: ignore[misc]
     fold: int | str | None = None,
     seed: int | None = None,
     start_from: PathLike | None = None,
+    describe: Mapping[str, str] | None = None,
     cache: PathLike | None = None,
     device: str = "auto",
     dry_run: bool = False,
@@ -112,6 +113,7 @@ def train(  # type: ignore[misc]
         run: The folder to write. By default `runs/<dataset>`, or one named after the source.
         preset: By default "modern", or "paper" for the records of a built-in data set.
         fold: A number from 1, or "final". By default all.
+        describe: A few English words for a class, as in `{"shake": "shaking hands"}`.
         cache: The store of features (default `data/features`), or the paper's model's cache.
         dry_run: Time a little of the job, return its hours, memory and disk, and leave no run.
         scheduler: The address of a Dask cluster on which to analyse whole recordings.
@@ -137,6 +139,10 @@ def train(  # type: ignore[misc]
         from drm_tf.features.filling import only_for_recordings
 
         raise only_for_recordings()
+    if describe or settings.names.descriptions:
+        from drm_tf.fitting.names import described
+
+        settings = described(settings, describe or {})
     if not settings.is_fitted:
         return _train_stages(
             data, recipe, preset, asked, seed, earlier, _path(cache), device, dry_run

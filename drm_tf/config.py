@@ -24,10 +24,10 @@ BASE_FILE = GIN_FOLDER / "base.gin"
 PAPER, MODERN = "paper", "modern"
 # Stands among a file's bound names for an `include` of base.gin or of a preset.
 INCLUDED_DEFAULTS = "include"
-ONLY_MODERN_READS = re.compile(r"recordings\..*")
+ONLY_MODERN_READS = re.compile(r"(recordings|names)\..*")
 MODERN_READS = re.compile(
     r"input\.(height|width)|backbone\.(architecture|weights)|head\.(kind|blocks)"
-    r"|classification\.balance_classes|training\.final_model|recordings\..*"
+    r"|classification\.balance_classes|training\.final_model|(recordings|names)\..*"
 )
 # Settings of release 0.2.0, with the values at which its paper's runs have them in config.gin.
 GONE = {"head.paths": ("linear", "lstm"), "motion.solved": False}
@@ -159,12 +159,16 @@ def to_gin(settings: Settings) -> str:
 
 
 def differences(before: Settings, after: Settings) -> list[str]:
-    """What would change the result. How a batch is computed changes only its rounding."""
+    """What would make it another run.
+
+    How a batch is computed changes only its rounding. Descriptions, like labels, get a refit.
+    """
     old, new = bindings_of(before), bindings_of(after)
+    exempt = (".clips_per_pass", ".xla", ".final_model", ".descriptions")
     return [
         f"{name} was {old[name]!r}, is {new[name]!r}"
         for name in old
-        if old[name] != new[name] and not name.endswith((".clips_per_pass", ".xla", ".final_model"))
+        if old[name] != new[name] and not name.endswith(exempt)
     ]
 
 

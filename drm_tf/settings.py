@@ -198,6 +198,11 @@ class RecordingSettings:
 
 
 @dataclass(frozen=True)
+class NameSettings:
+    descriptions: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
 class Settings:
     """One field for each name that gin can bind."""
 
@@ -218,6 +223,7 @@ class Settings:
     interaction_stage: Stage
     finetune_stage: Stage
     recordings: RecordingSettings = RecordingSettings()
+    names: NameSettings = NameSettings()
 
     @property
     def is_modern(self) -> bool:

@@ -2,25 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
 import keras
 import numpy as np
 import safetensors
 from keras import ops
 
 from drm_tf.errors import UserError
+from drm_tf.hub import PUBLISHED, RANDOM, HubModel
 from drm_tf.layers.maps import Tensor
-from drm_tf.usage import option
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], "float32") * 255
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], "float32") * 255
-HUB_FILE = "model.safetensors"
-# The values of `backbone.weights` that don't name a file.
-PUBLISHED, RANDOM = ("pretrained", "imagenet"), "random"
 
 
 class Backbone(keras.Model):
@@ -43,28 +38,6 @@ class Backbone(keras.Model):
         """Loads what `backbone.weights` names. By default it is born with its published ones."""
         if weights not in (*PUBLISHED, RANDOM):
             self.load_weights(Path(weights).expanduser())
-
-
-@dataclass(frozen=True)
-class HubModel:
-    """A model on Hugging Face, at one revision, so that its weights never change under a run."""
-
-    name: str
-    revision: str
-
-    def download(self) -> Path:
-        # With a full revision, a file that is in the cache needs no network.
-        try:
-            return Path(
-                huggingface_hub.hf_hub_download(self.name, HUB_FILE, revision=self.revision)
-            )
-        except Exception as error:  # The hub's errors share no base class.
-            binding = f"backbone.weights='/path/{HUB_FILE}'"
-            raise UserError(
-                f"Could not download the pretrained weights ({error}). Fetch {HUB_FILE} from "
-                f"https://huggingface.co/{self.name}, and pass "
-                f"{option('--gin_param', binding)}."
-            ) from error
 
 
 @contextmanager

@@ -8,7 +8,8 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from drm_tf.backbones.base import RANDOM, Backbone, HubModel, pretrained_tensors
+from drm_tf.backbones.base import Backbone, pretrained_tensors
+from drm_tf.hub import RANDOM, HubModel
 from drm_tf.layers.maps import Shape, Tensor, any_map
 
 NORM_EPSILON = 1e-5

@@ -7,21 +7,12 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from drm_tf.backbones.base import (
-    IMAGENET_DEVIATION,
-    IMAGENET_MEAN,
-    RANDOM,
-    Backbone,
-    HubModel,
-    pretrained_tensors,
-)
+from drm_tf.backbones.base import IMAGENET_DEVIATION, IMAGENET_MEAN, Backbone, pretrained_tensors
+from drm_tf.hub import PUBLISHED_XCLIP, RANDOM
 from drm_tf.layers.maps import Shape, Tensor
 
 PATCH, GRID = 32, 7
 TOKENS = 1 + GRID * GRID
-PUBLISHED_XCLIP = HubModel(
-    "microsoft/xclip-base-patch32", "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963"
-)
 NORM_EPSILON = 1e-5
 # The activation is x * sigmoid(1.702 x).
 GATE_SLOPE = 1.702

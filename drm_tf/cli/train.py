@@ -22,6 +22,14 @@ def add_command(commands: Any) -> None:
     add("--seed", type=int, help="default: 0, or the run's own")
     add("--start-from", type=Path, metavar="RUN", help="the paper's model: another run's weights")
     folder_flags.add_scheduler(parser)
+    add(
+        "--describe",
+        type=_description,
+        action="append",
+        default=[],
+        metavar="CLASS=WORDS",
+        help="a few English words for a class, as in 'shake=shaking hands' (can be repeated)",
+    )
     add_source_flags(parser)
     parser.set_defaults(command=train)
 
@@ -46,7 +54,7 @@ def add_training_flags(parser: argparse.ArgumentParser) -> None:
 def train(flags: argparse.Namespace) -> None:
     own = ("dataset", "records", "preset", "gin_file", "gin_param", "fold", "seed", "start_from")
     arguments = {name: getattr(flags, name) for name in (*own, "cache", "device", "scheduler")}
-    arguments |= given_flags(flags, add_source_flags)
+    arguments |= given_flags(flags, add_source_flags) | {"describe": dict(flags.describe)}
     if flags.dry_run:
         print(api.train(flags.source, flags.run, dry_run=True, **arguments))
         return
@@ -57,3 +65,10 @@ def train(flags: argparse.Namespace) -> None:
         print(summarize(tested(run)))
     if run.finished_folds():
         say(f"The model is in {run.folder}. Use it with {command('predict')}.")
+
+
+def _description(text: str) -> tuple[str, str]:
+    name, _, words = text.rpartition("=")
+    if not name:
+        raise argparse.ArgumentTypeError(f"{text} is not like 'shake=shaking hands'")
+    return name, words

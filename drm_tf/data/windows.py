@@ -1,12 +1,14 @@
 """The window of steps from which a head labels one moment of a whole recording.
 
 A head reads 19 vectors. For a moment these are means over bins of steps, which widen with their
-distance from it: edges stay sharp, and seconds of context come with them.
+distance from it: edges stay sharp, and seconds of context come with them. The modern model
+also reads four wide means, out to about ten seconds either side.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -18,18 +20,35 @@ from drm_tf.data.recordings import PIECE_STEPS, labels_at
 BIN_WIDTHS = (1, 1, 1, 2, 2, 3, 4, 6, 8)
 REACH = sum(BIN_WIDTHS)
 WINDOW_STEPS = 2 * REACH + 1
+# The modern model's two further means on each side: their nearest and furthest steps.
+WIDE_BINS = ((6, REACH), (REACH + 1, 76))
+WIDE_REACH = WIDE_BINS[-1][1]
+WIDE_WINDOW_STEPS = 2 * WIDE_REACH + 1
 PIECES_IN_REACH = -(-REACH // PIECE_STEPS)
 MAX_REPEATS = 8
 
 
+@cache
 def pooling_matrix(steps: int) -> np.ndarray:
     """`[19, steps]`: the bins about the middle step. The first and last stand in for any beyond."""
-    widths = np.array([*BIN_WIDTHS[::-1], 1, *BIN_WIDTHS])
-    bins = np.repeat(np.arange(len(widths)), widths)
-    sources = np.clip(np.arange(-REACH, REACH + 1) + steps // 2, 0, steps - 1)
-    matrix = np.zeros((len(widths), steps), "float32")
-    np.add.at(matrix, (bins, sources), 1 / widths[bins])
-    return matrix
+    ends = np.cumsum(BIN_WIDTHS).tolist()
+    after = [(before + 1, end) for before, end in pairwise([0, *ends])]
+    return _means([*_mirrored(after), (0, 0), *after], steps)
+
+
+@cache
+def wide_matrix(steps: int) -> np.ndarray:
+    """`[4, steps]`: likewise for the wide means."""
+    return _means([*_mirrored(WIDE_BINS), *WIDE_BINS], steps)
+
+
+def _mirrored(bins: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    return [(-last, -first) for first, last in reversed(bins)]
+
+
+def _means(bins: Sequence[tuple[int, int]], steps: int) -> np.ndarray:
+    sources = (np.clip(np.arange(a, b + 1) + steps // 2, 0, steps - 1) for a, b in bins)
+    return np.array([np.bincount(own, minlength=steps) / len(own) for own in sources], "float32")
 
 
 def moment_times(piece: ClipEntry, step: float) -> np.ndarray:

@@ -15,9 +15,9 @@ import msgspec
 import tensorflow as tf
 
 from drm_tf import files
-from drm_tf.backbones.base import PUBLISHED
 from drm_tf.errors import UserError
 from drm_tf.features import graphs
+from drm_tf.hub import PUBLISHED
 from drm_tf.layers import MotionSolver
 from drm_tf.models import modern
 from drm_tf.models.building import build_backbone, modern_encoder

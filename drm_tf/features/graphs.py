@@ -30,6 +30,7 @@ MAX_TOWERS = 4
 CONVERTED_CODE = (
     "backbones",
     "exporting/litert.py",
+    "hub.py",
     "layers/flow.py",
     "layers/maps.py",
     "layers/warping.py",

@@ -13,13 +13,14 @@ from drm_tf.fitting.dataset import Dataset
 from drm_tf.fitting.estimator import fit_head
 from drm_tf.fitting.examples import Examples, Windows, balanced, linked, split_parts
 from drm_tf.fitting.folds import FittedFold, untested_result
+from drm_tf.fitting.names import Names, in_order
 from drm_tf.runs.results import ClipResult
 from drm_tf.settings import Settings
 
 REACH = (FRAMES - 1) // 2
 
 
-def fit_clips(data: Dataset, settings: Settings, fold: str) -> FittedFold:
+def fit_clips(data: Dataset, settings: Settings, fold: str, names: Names) -> FittedFold:
     """The head holds out parts in turn, so it learns from the validation clips too."""
     description = data.description
     sides, entries = description.fold(fold), {clip.id: clip for clip in description.clips}
@@ -39,7 +40,8 @@ def fit_clips(data: Dataset, settings: Settings, fold: str) -> FittedFold:
         class_weights,
         np.repeat(split_parts(labels, groups, bundles), each),
     )
-    fit = fit_head(examples, settings.head.inputs, labels_moments=False)
+    directions = in_order(names, description.classes)
+    fit = fit_head(examples, settings.head.inputs, labels_moments=False, names=directions)
     result = untested_result(fold, len(clips), examples, fit)
     if tests := [entries[id_] for id_ in sides.test]:
         found = _windows(data, tests).label(fit.head)[0]

@@ -151,7 +151,7 @@ def _time_fit(analysis: _Analysis, classes: int, settings: Settings) -> tuple[fl
     """A fit's seconds and its head's bytes. Only the features' shapes matter, so they are noise."""
     random = np.random.default_rng(0)
     reach, spacing = (
-        (windows.REACH, moments.STRIDE) if analysis.of_moments else (clips.REACH, FRAMES - 1)
+        (windows.WIDE_REACH, moments.STRIDE) if analysis.of_moments else (clips.REACH, FRAMES - 1)
     )
     wanted = analysis.steps // spacing
     wanted = min(wanted, moments.MAX_EXAMPLES) if analysis.of_moments else wanted

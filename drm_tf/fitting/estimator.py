@@ -5,24 +5,28 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, special
-from sklearn.utils.extmath import randomized_svd
 
+from drm_tf.data.windows import REACH
+from drm_tf.fitting.basis import Basis
 from drm_tf.fitting.examples import PARTS, Examples, Windows, sample_by_class, standing_for
 from drm_tf.fitting.ridge import fit_scales, held_out_scores, solve_by_part
+from drm_tf.modern import descriptors
 from drm_tf.modern.head import FittedHead, channel_scales
 
 BLOCK_WEIGHTS, SEARCH_ROUNDS = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0), 2
 # The deviation of a block weight's logarithm, before any evidence.
 WEIGHT_SPREAD = 1.5
-# For moments, a search for each block's own gains nothing.
-MOMENT_BLOCK_WEIGHT = 1 / 3
+# For moments, a search for each block's own gains nothing. The live heads are linear.
+MOMENT_BLOCK_WEIGHT, LIVE_BLOCK_WEIGHT = 0.75, 0.25
 # Statistics and choices come from a sample, and the fit is exact up to this many examples.
-SAMPLE_SIZE, BASIS_SIZE = 512, 2048
-# For moments, which are many, each look is reduced to this many principal components.
-LOOK_COMPONENTS = 96
+SAMPLE_SIZE, BASIS_SIZE, LIVE_BASIS_SIZE = 512, 2048, 768
+# In nats: the evidence at which names are as likely as not to mean something.
+NAMES_DOUBT = 3.0
 # The least scale of the scores, which keeps their ranking when nothing could be tested.
 MIN_SCALE = 0.1
 ABSENT_LOGIT = -1e4
+# The feature that names are held against.
+NAMED = "global_appearance"
 
 
 @dataclass(frozen=True)
@@ -32,48 +36,68 @@ class Fit:
     Attributes:
         without: For each part, the head that never saw it.
         held_out_logits: `[examples, classes]`, each from such a head.
+        names_weight: How far the names usually move a logit, if it was given any.
     """
 
     head: FittedHead
     block_weights: dict[str, float]
     without: tuple[FittedHead, ...]
     held_out_logits: np.ndarray
+    names_weight: float | None
 
 
-def fit_head(examples: Examples, inputs: Sequence[str], labels_moments: bool) -> Fit:
-    """Takes the head's statistics from a sample, and weighs its blocks, before the ridge."""
+def fit_head(
+    examples: Examples,
+    inputs: Sequence[str],
+    labels_moments: bool,
+    names: np.ndarray | None = None,
+) -> Fit:
+    """Takes the head's statistics from a sample, and weighs its blocks, before the ridge.
+
+    Args:
+        names: `[classes, size]`, the direction of each class's name among the global appearances.
+    """
     labels = np.unique(examples.labels, return_inverse=True)[1]
     sample = sample_by_class(labels, SAMPLE_SIZE)
     head = FittedHead(tuple(inputs), labels_moments, {})
-    head, blocks = _with_statistics(head, examples.windows[sample])
+    head, blocks = _with_statistics(head, examples.windows[sample], names)
     if labels_moments:
-        return fit_ridge(examples, head, dict.fromkeys(blocks, MOMENT_BLOCK_WEIGHT))
-    trial = _Trial(labels, examples.weights, examples.parts)
-    return fit_ridge(examples, head, _weigh(blocks, trial.of(sample)))
+        weights = dict.fromkeys(blocks, MOMENT_BLOCK_WEIGHT)
+    else:
+        weights = _weigh(blocks, _Trial(labels, examples.weights, examples.parts).of(sample))
+    return _fit_ridge(examples, head, weights, BASIS_SIZE, is_linear=not labels_moments)
 
 
-def fit_ridge(examples: Examples, head: FittedHead, weights: dict[str, float]) -> Fit:
-    """Fits the ridge on a head's weighted blocks, and the scale that calibrates its scores."""
+def fit_live(examples: Examples, fit: Fit, ahead: int) -> dict[str, np.ndarray]:
+    """The further weights of a head for windows that end this many steps past their middle."""
+    seen = replace(examples, windows=examples.windows.seeing(ahead))
+    weights = dict.fromkeys(fit.block_weights, LIVE_BLOCK_WEIGHT)
+    live = _fit_ridge(seen, fit.head, weights, LIVE_BASIS_SIZE, is_linear=True).head.weights
+    return {f"{name}/{ahead}": live[name] for name in ("kernel", "bias", "trust") if name in live}
+
+
+def _fit_ridge(
+    examples: Examples, head: FittedHead, weights: dict[str, float], size: int, is_linear: bool
+) -> Fit:
+    """Fits the ridge in the span of `size` examples, and the scales that calibrate its scores."""
     present, labels = np.unique(examples.labels, return_inverse=True)
     trial = _Trial(labels, examples.weights, examples.parts)
-    stretch = np.repeat(
-        [*weights.values()], [len(head.weights[f"centre/{name}"]) for name in weights]
-    )
-    basis, rows = _in_a_basis(head, examples.windows, labels, np.sqrt(stretch, dtype="float32"))
+    is_basis = np.isin(np.arange(len(labels)), sample_by_class(labels, size))
+    basis = Basis(head, examples.windows, is_basis, weights, is_linear)
     edges = np.zeros((len(labels), 0)) if examples.edges is None else examples.edges[:, None]
     targets = np.c_[trial.targets, edges - edges.mean(axis=0)]
-    both = solve_by_part(rows, targets, trial.weights, trial.parts, PARTS)
+    both = solve_by_part(basis.rows, targets, trial.weights, trial.parts, PARTS).astype("float32")
     solutions, edge_solutions = np.split(both, [len(present)], axis=2)
     scores = np.zeros(trial.targets.shape)
-    for part, solution in enumerate(solutions[:-1].astype("float32")):
-        scores[trial.parts == part] = rows[trial.parts == part] @ solution[:-1] + solution[-1]
+    for part, solution in enumerate(solutions[:-1]):
+        scores[trial.parts == part] = basis.rows[trial.parts == part] @ solution[:-1] + solution[-1]
     # With more values than clips the ridge fits every clip, whatever its weight. So the class
     # weights also shift the logits, as far as the weighted evidence asks.
     shift = np.log(examples.class_weights[present])
-    (scale, share), _ = fit_scales(
-        [scores, np.tile(shift, (len(labels), 1))], labels, trial.evidence
-    )
-    scale, shift = max(scale, MIN_SCALE), share * shift
+    named = basis.name_scores[:, present] if "names" in head.weights else np.zeros_like(scores)
+    usual = np.average(named, axis=0, weights=trial.weights)
+    scale, share, trust = trial.scales(scores, np.tile(shift, (len(labels), 1)), named - usual)
+    scale, shift = max(scale, MIN_SCALE), share * shift - trust * usual
 
     def for_all_classes(values: np.ndarray, absent: float) -> np.ndarray:
         filled = np.full((*values.shape[:-1], len(examples.class_weights)), absent, "float32")
@@ -81,15 +105,17 @@ def fit_ridge(examples: Examples, head: FittedHead, weights: dict[str, float]) -
         return filled
 
     def head_with(solution: np.ndarray, for_edges: np.ndarray) -> FittedHead:
-        classes = for_all_classes(scale * solution[:-1], 0)
-        kernel = basis.T @ np.c_[classes, for_edges[:-1]].astype("float32")
-        bias = np.r_[for_all_classes(scale * solution[-1] + shift, ABSENT_LOGIT), for_edges[-1]]
-        return replace(head, weights={**head.weights, "kernel": kernel, "bias": bias.astype("f")})
+        own = basis.weights_for(np.c_[for_all_classes(scale * solution[:-1], 0), for_edges[:-1]])
+        bias = for_all_classes(scale * solution[-1] + shift, ABSENT_LOGIT)
+        own["bias"] = np.r_[bias, for_edges[-1]]
+        if "names" in head.weights:
+            own["trust"] = np.array([trust], "float32")
+        return replace(head, weights={**head.weights, **own})
 
     *without, whole = map(head_with, solutions, edge_solutions)
-    return Fit(
-        whole, weights, tuple(without), for_all_classes(scale * scores + shift, ABSENT_LOGIT)
-    )
+    logits = for_all_classes(scale * scores + trust * named + shift, ABSENT_LOGIT)
+    names_weight = trust * _spread(named - usual) if "names" in head.weights else None
+    return Fit(whole, weights, tuple(without), logits, names_weight)
 
 
 class _Trial:
@@ -112,30 +138,77 @@ class _Trial:
         scores = held_out_scores(kernel, self.targets, self.weights, self.parts)
         return fit_scales([scores], self.labels, self.evidence)[1]
 
+    def scales(self, scores: np.ndarray, shifts: np.ndarray, named: np.ndarray) -> list[float]:
+        """What each of these `[examples, classes]` counts for in the logits."""
+        plain = np.r_[fit_scales([scores, shifts], self.labels, self.evidence)[0], 0]
+        if not (spread := _spread(named)):
+            return plain.tolist()
+        # Beside a few clips, any names get some weight by chance. So they first have to beat
+        # guessing on their own, which needs no holding out.
+        guessing = self.weights.sum() * np.log(named.shape[1])
+        gain = guessing - fit_scales([named / spread], self.labels, self.weights)[1]
+        belief = special.expit(gain - NAMES_DOUBT)
+        joint = fit_scales([scores, shifts, named / spread], self.labels, self.evidence)[0]
+        return (belief * joint / [1, 1, spread] + (1 - belief) * plain).tolist()
 
-def _with_statistics(head: FittedHead, sample: Windows) -> tuple[FittedHead, dict[str, np.ndarray]]:
+
+def _spread(scores: np.ndarray) -> float:
+    return float(np.sqrt(scores.var(axis=1).mean()))
+
+
+def _with_statistics(
+    head: FittedHead, sample: Windows, names: np.ndarray | None
+) -> tuple[FittedHead, dict[str, np.ndarray]]:
     """The head up to its descriptor, and the sample's blocks."""
     weights: dict[str, np.ndarray] = {}
     head = replace(head, weights=weights)
-    for name in head.inputs:
-        if head.labels_moments and "appearance" in name:
-            looks = sample.middles(name)
-            scales = channel_scales(looks.var(axis=0))
-            standardized = (looks - looks.mean(axis=0)) * scales
-            axes = randomized_svd(standardized, LOOK_COMPONENTS, n_iter=2, random_state=0)[2]
-            weights[f"axes/{name}"] = np.ascontiguousarray((axes * scales).T)
+    # A few windows lend more of their steps.
+    offsets = np.linspace(-REACH, REACH, SAMPLE_SIZE // len(sample) + 2, dtype=int)[1:-1]
+    for name in head.inputs if head.labels_moments else ():
+        if name != "global_motion":
+            weights[f"axes/{name}"] = _axes(name, sample.steps_at(offsets, name))
     windows = np.concatenate(list(sample.chunks(head)))
-    sizes = [head.reduce(name, sample[:1].middles(name)).shape[1] for name in head.inputs]
-    for name, steps in zip(head.inputs, np.split(windows, np.cumsum(sizes)[:-1], 2), strict=True):
+    sizes = [head.reduce(name, sample[:1].steps_at([0], name)).shape[1] for name in head.inputs]
+    near = windows[:, max(sample.reach - REACH, 0) : sample.reach + REACH + 1]
+    for name, steps in zip(head.inputs, np.split(near, np.cumsum(sizes)[:-1], 2), strict=True):
         mean, variance = (each(steps, (0, 1), "float64") for each in (np.mean, np.var))
         if f"axes/{name}" in weights:  # Whitening would make the faint components' noise count.
             variance[:] = variance.mean()
         weights[f"mean/{name}"] = mean.astype("float32")
         weights[f"scale/{name}"] = channel_scales(variance).astype("float32")
+    if names is not None:
+        weights["names"] = _on_steps(head, names, sample.steps_at(offsets, NAMED))
     blocks = head.describe(windows)
     for name, block in blocks.items():
         weights[f"centre/{name}"] = block.mean(axis=0, dtype="float64").astype("float32")
     return head, head.normalize(blocks)
+
+
+def _axes(name: str, steps: np.ndarray) -> np.ndarray:
+    """`[size, components]`, from a feature to its principal components."""
+
+    def leading(values: np.ndarray, count: int) -> np.ndarray:
+        scales = channel_scales(values.var(axis=0))
+        axes = linalg.svd((values - values.mean(axis=0)) * scales, full_matrices=False)[2]
+        return np.ascontiguousarray((axes[:count] * scales).T)
+
+    if "appearance" in name:
+        return leading(steps, descriptors.LOOK_COMPONENTS)
+    places, path = np.split(steps, [-descriptors.PATH_SIZE], axis=1)
+    return linalg.block_diag(
+        leading(places, descriptors.PLACE_COMPONENTS), leading(path, descriptors.PATH_COMPONENTS)
+    )
+
+
+def _on_steps(head: FittedHead, names: np.ndarray, looks: np.ndarray) -> np.ndarray:
+    """The names' directions as a map `[size, outputs]` from what the head keeps of a step."""
+    own = names.T
+    if head.labels_moments:
+        looks = looks - looks.mean(axis=0)
+        own = linalg.lstsq(head.reduce(NAMED, looks), looks @ own, cond=1e-4)[0]
+        own = np.pad(own, ((0, 0), (0, 1)))  # Names say nothing of edges.
+    parts = (own if k == NAMED else np.zeros((n, own.shape[1])) for k, n in head.sizes.items())
+    return np.concatenate(list(parts), dtype="float32")
 
 
 def _weigh(blocks: Mapping[str, np.ndarray], trial: _Trial) -> dict[str, float]:
@@ -152,26 +225,3 @@ def _weigh(blocks: Mapping[str, np.ndarray], trial: _Trial) -> dict[str, float]:
         losses = [trial.loss(rest + each * kernels[name]) for each in BLOCK_WEIGHTS]
         weights[name] = float(np.exp(special.softmax(-prior - losses) @ logarithms))
     return weights
-
-
-def _in_a_basis(
-    head: FittedHead, windows: Windows, labels: np.ndarray, stretch: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The solution is sought in the span of a sample, which bounds the cost of each example.
-
-    Returns:
-        A map `[size, values]` from descriptors to coordinates, and each example's `[size]`.
-    """
-    is_basis = np.isin(np.arange(len(labels)), sample_by_class(labels, BASIS_SIZE))
-    basis = np.concatenate(list(map(head.descriptor, windows[is_basis].chunks(head)))) * stretch
-    products = (basis @ basis.T).astype("float64")
-    jitter = 1e-4 * products.diagonal().mean() + 1e-9
-    factor = linalg.cholesky(products + jitter * np.eye(len(basis)), lower=True)
-    rows = np.empty((len(labels), len(basis)), "float32")
-    rows[is_basis] = linalg.solve_triangular(factor, products, lower=True).T
-    basis = linalg.solve_triangular(factor.astype("float32"), basis, lower=True) * stretch
-    others = np.flatnonzero(~is_basis)
-    for chunk in windows[others].chunks(head):
-        own, others = np.split(others, [len(chunk)])
-        rows[own] = head.descriptor(chunk) @ basis.T
-    return basis, rows

@@ -33,10 +33,11 @@ class Windows:
     def __getitem__(self, chosen: np.ndarray | slice) -> "Windows":
         return Windows(self.sources, self.places[chosen], self.reach)
 
-    def middles(self, name: str) -> np.ndarray:
-        """One feature of each window's middle step, `[windows, size]`."""
-        places = zip(self.places[:, 0], np.clip(*self.places[:, 1:].T), strict=True)
-        return np.stack([self.sources[n].at(step, [name])[name] for n, step in places])
+    def steps_at(self, offsets: Sequence[int] | np.ndarray, name: str) -> np.ndarray:
+        """One feature at these distances from each middle, `[windows * offsets, size]`."""
+        steps = np.clip(self.places[:, 1:2] + offsets, self.places[:, 2:3], self.places[:, 3:])
+        places = zip(self.places[:, 0], steps, strict=True)
+        return np.concatenate([self.sources[n].at(own, [name])[name] for n, own in places])
 
     def chunks(self, head: FittedHead) -> Iterator[np.ndarray]:
         """`[windows, 2 * reach + 1, size]`, as the head reads them."""

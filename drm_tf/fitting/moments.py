@@ -10,7 +10,7 @@ import numpy as np
 
 from drm_tf.data.description import ClipEntry
 from drm_tf.data.recordings import PIECE_STEPS, Recording, labels_at
-from drm_tf.data.windows import REACH, rarity
+from drm_tf.data.windows import WIDE_REACH, rarity
 from drm_tf.evaluation.decoding import Track
 from drm_tf.evaluation.decoding_fit import (
     MAX_CHOOSING_MOMENTS,
@@ -21,7 +21,7 @@ from drm_tf.evaluation.decoding_fit import (
 )
 from drm_tf.evaluation.stretches import true_stretches
 from drm_tf.fitting.dataset import Dataset
-from drm_tf.fitting.estimator import Fit, fit_head, fit_ridge
+from drm_tf.fitting.estimator import Fit, fit_head, fit_live
 from drm_tf.fitting.examples import (
     Examples,
     Windows,
@@ -31,6 +31,7 @@ from drm_tf.fitting.examples import (
     standing_for,
 )
 from drm_tf.fitting.folds import FittedFold, untested_result
+from drm_tf.fitting.names import Names, in_order
 from drm_tf.fitting.stretches import Stretch, held_out_together, side_of
 from drm_tf.modern.head import FittedHead
 from drm_tf.runs.results import ClipResult, Decoding, Segments
@@ -45,7 +46,7 @@ CHOOSING_MOMENTS = 2000
 # In steps: the deviation of the bump at each edge that the head's last column learns.
 EDGE_WIDTH = 1.5
 # The steps that each live head sees ahead. Past so many examples, it learns from every second.
-LIVE_AHEAD, FEW_EXAMPLES = (2, 5, 12), 1000
+LIVE_AHEAD, FEW_EXAMPLES, MAX_LIVE_EXAMPLES = (2, 5, 12), 1000, 4000
 # Answers show no spans on which a decoding could be chosen, so their paths are only smoothed.
 ANSWERS_DECODING = Decoding(threshold=0.0, change_cost=1.0)
 
@@ -70,12 +71,12 @@ class MomentFit:
         return Track(self.classes, self.background, float(stretch.times[0]), stretch.step, *found)
 
 
-def fit_moments(data: Dataset, settings: Settings, fold: str) -> FittedFold:
+def fit_moments(data: Dataset, settings: Settings, fold: str, names: Names) -> FittedFold:
     described = data.description
     sides, entries = described.fold(fold), {piece.id: piece for piece in described.clips}
     pieces = [entries[id_] for id_ in sides.train + sides.validation]
     training, idle = side_of(data, pieces), str(described.background)
-    fitted = fit_stretches(training, described.classes, idle, settings, data.twins)
+    fitted = fit_stretches(training, described.classes, idle, settings, data.twins, names)
     tests = [entries[id_] for id_ in sides.test]
     judged = [each.part(*times) for each in side_of(data, tests) for times in each.judged]
     tracks = [(each.truth, fitted.track(each)) for each in judged]
@@ -97,6 +98,7 @@ def fit_stretches(
     background: str,
     settings: Settings,
     twins: Iterable[tuple[str, str]] = (),
+    names: Names | None = None,
 ) -> MomentFit:
     """The decoding is chosen on each stretch as the head that never saw it labels it."""
     stretches, own_groups = held_out_together(stretches, twins)
@@ -116,7 +118,8 @@ def fit_stretches(
         parts[chosen],
         edges[chosen],
     )
-    fit = fit_head(examples, settings.head.inputs, labels_moments=True)
+    directions = in_order(names or {}, classes)
+    fit = fit_head(examples, settings.head.inputs, labels_moments=True, names=directions)
     part_of = dict(zip(groups.tolist(), parts.tolist(), strict=True))
     heads = [fit.without[part_of[n]] if n in part_of else fit.head for n in own_groups.tolist()]
     fitted = MomentFit(classes, background, examples, fit, list(zip(stretches, heads, strict=True)))
@@ -129,7 +132,7 @@ def windows_of(stretches: Sequence[Stretch]) -> Windows:
         for number, each in enumerate(stretches)
         for own in [np.arange(each.moments.start, each.moments.stop) - 1]
     ]
-    return Windows([each.steps for each in stretches], np.concatenate(places), REACH)
+    return Windows([each.steps for each in stretches], np.concatenate(places), WIDE_REACH)
 
 
 def _labels(stretch: Stretch, classes: Sequence[str], background: str) -> np.ndarray:
@@ -182,18 +185,18 @@ def _thinned(labels: np.ndarray) -> np.ndarray:
 def with_live_heads(fit: Fit, examples: Examples) -> FittedHead:
     weights, count = dict(fit.head.weights), len(examples.labels)
     chosen = _thinned(examples.labels) if count > FEW_EXAMPLES else np.arange(count)
+    chosen = chosen[sample_by_class(examples.labels[chosen], MAX_LIVE_EXAMPLES)]
     assert examples.edges is not None
+    fewer = Examples(
+        examples.windows[chosen],
+        examples.labels[chosen],
+        examples.weights[chosen] * standing_for(examples.labels, chosen),
+        examples.class_weights,
+        examples.parts[chosen],
+        examples.edges[chosen],
+    )
     for ahead in LIVE_AHEAD:
-        seen = Examples(
-            examples.windows[chosen].seeing(ahead),
-            examples.labels[chosen],
-            examples.weights[chosen] * standing_for(examples.labels, chosen),
-            examples.class_weights,
-            examples.parts[chosen],
-            examples.edges[chosen],
-        )
-        live = fit_ridge(seen, fit.head, fit.block_weights).head.weights
-        weights |= {f"{name}/{ahead}": live[name] for name in ("kernel", "bias")}
+        weights |= fit_live(fewer, fit, ahead)
     return replace(fit.head, weights=weights)
 
 

@@ -97,6 +97,9 @@ def side_of(data: Dataset, pieces: Sequence[ClipEntry]) -> list[Stretch]:
     for name, parts in own.items():
         [steps], ordered = data.features[name], intervals.union(parts)
         whole = Stretch.whole(wholes[name], "", steps, data.starts[name], described.step)
+        if described.shards:  # Records fill up their last piece with a frozen frame.
+            moments = math.ceil(round((wholes[name].end - whole.origin) / whole.step, 3))
+            whole = replace(whole, context=(0, max(min(moments - 1, len(steps)) - 1, 0)))
         first, last = whole.truth.start, whole.truth.end
         # An answer on the edge of a piece reaches a little into the next.
         others = intervals.without(whole.truth.coded, parts)

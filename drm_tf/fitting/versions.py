@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -15,6 +15,7 @@ from drm_tf.evaluation.hparams import write_hparams
 from drm_tf.evaluation.summary import tested_folds
 from drm_tf.fitting.clips import fit_clips
 from drm_tf.fitting.dataset import Dataset
+from drm_tf.fitting.names import Names, names_of, refuse_unknown
 from drm_tf.fitting.tiers import fit_tiers
 from drm_tf.hardware import CORES
 from drm_tf.progress import say
@@ -26,6 +27,8 @@ from drm_tf.runs.run import GRAPHS, Run, RunDescription
 # All that belongs to one version of a run. The first says that a run is there, so it goes last.
 VERSIONED = (runs.RUN_FILE, runs.CONFIG_FILE, ORIGIN_FILE, "folds", GRAPHS, runs.CURVES)
 VERSIONED += (runs.REPORT_FILE, runs.BACKBONE_FILE, "stages")  # type: ignore[assignment]
+# In logits.
+NOTABLE_WEIGHT = 0.2
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,10 @@ class Fitting:
     def fit(self, folds: Sequence[str]) -> Run:
         """Fits those of the folds that the run lacks. The caller holds the run's folder."""
         existing = Run.at(self.folder)
-        if existing and self._is_this(existing):
+        # A class that was described in an earlier version may since have gone.
+        before = dict(_descriptions(existing.description)) if existing else {}
+        refuse_unknown(dict(_descriptions(self.description)).keys() - before, self.data.description)
+        if existing and not (reason := self._reason(existing)):
             finished = existing.finished_folds()
             if missing := [fold for fold in folds if fold not in finished]:
                 self._fit_into(self.folder, missing)
@@ -50,17 +56,28 @@ class Fitting:
             self.origin.save(self.folder)
         else:
             if existing:
-                say(f"{self.folder} is fitted again, because {self._reason(existing)}.")
+                say(f"{self.folder} is fitted again, because {reason}.")
             missing = list(folds)
             self._replace(existing, folds)
         if missing and tested_folds(run := Run(self.folder)):
             write_hparams(run)
         return Run(self.folder)
 
-    def _is_this(self, run: Run) -> bool:
-        return run.description.settings.is_fitted and run.description.data == self.description.data
+    @cached_property
+    def _names(self) -> Names:
+        return names_of(self.data.description, self.description.settings)
 
-    def _reason(self, run: Run) -> str:
+    def _reason(self, run: Run) -> str | None:
+        """Why the run must be fitted again, if it must."""
+        if not run.description.settings.is_fitted or run.description.data != self.description.data:
+            return self._changes(run)
+        if _descriptions(run.description) != _descriptions(self.description):
+            return "its classes' descriptions have changed"
+        if self._names and any(_lacked_names(run.result(each)) for each in run.finished_folds()):
+            return "its classes' names can now be read"
+        return None
+
+    def _changes(self, run: Run) -> str:
         before = Origin.of(run.folder)
         if not (before and before.items):
             return "its data have changed"
@@ -73,11 +90,12 @@ class Fitting:
 
     def _fit_into(self, folder: Path, folds: Sequence[str]) -> None:
         fit = fit_tiers if self.data.description.recordings else fit_clips
+        own = partial(fit, self.data, self.description.settings, names=self._names)
         # A fold of moments may need half a gigabyte.
         at_once = min(CORES, 2) if self.data.description.recordings else CORES
         # BLAS's own threads spin while they wait, which on a busy machine is ten times as slow.
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(at_once) as cores:
-            for fitted in cores.map(partial(fit, self.data, self.description.settings), folds):
+            for fitted in cores.map(own, folds):
                 fitted.save(runs.fold_folder(folder, fitted.result.fold), self.data)
                 say(_verdict(fitted.result))
 
@@ -95,6 +113,15 @@ class Fitting:
                 files.remove(self.folder / name)
             for name in filter(lambda name: (new / name).exists(), reversed(VERSIONED)):
                 (new / name).rename(self.folder / name)
+
+
+def _descriptions(run: RunDescription) -> tuple[tuple[str, str], ...]:
+    return run.settings.names.descriptions
+
+
+def _lacked_names(result: FoldResult) -> bool:
+    tiers = result.tiers.values() or [result]
+    return all(each.held_out and each.held_out.names_weight is None for each in tiers)
 
 
 def _keep(run: Path) -> Path:
@@ -115,8 +142,10 @@ def _keep(run: Path) -> Path:
 def _verdict(result: FoldResult) -> str:
     assert result.held_out
     name = "The final model" if result.fold == FINAL else f"Fold {result.fold}"
+    weight = result.held_out.names_weight or 0
     return (
         f"{name} is fitted. On parts of its training side that were held out in turn, it gets "
         f"{result.held_out.accuracy:.1%}, and the majority class "
         f"{result.held_out.majority_accuracy:.1%}."
+        + (" The classes' names count too." if weight >= NOTABLE_WEIGHT else "")
     )

@@ -13,6 +13,7 @@ from drm_tf.backbones import Backbone, ResNet, XClip
 from drm_tf.backbones.resnet import ARCHITECTURES
 from drm_tf.data.optical_flow import STACK_CHANNELS
 from drm_tf.errors import UserError
+from drm_tf.hub import XCLIP
 from drm_tf.layers import AttentionHead, Correlation, MotionLayer
 from drm_tf.layers.maps import any_map
 from drm_tf.models import baselines
@@ -31,7 +32,6 @@ from drm_tf.settings import Settings
 
 Base = TypeVar("Base")
 
-XCLIP = "xclip"
 HEADS: dict[str, type[Head]] = {
     "interactive": InteractiveHead,
     "lrcn": baselines.LRCN,

@@ -11,13 +11,18 @@ from drm_tf.modern import Array
 PLACE_GRID, PATH_GRID = (8, 8), (3, 3)
 DIRECTIONS = 4
 PATH_SIZE = DIRECTIONS * PATH_GRID[0] * PATH_GRID[1]
+# For moments, which are many, features are reduced to this many principal components.
+LOOK_COMPONENTS, PLACE_COMPONENTS, PATH_COMPONENTS = 96, 32, 16
 # The steps over which one motion still counts as leading to another.
 ORDER_MEMORY = 4.0
-# Of a window's 19 bins.
+# Of a window's bins.
+BINS = 19
 NEAR, BEFORE, PRESENT, AFTER = slice(5, 14), slice(5, 8), slice(8, 11), slice(11, 14)
 
 
-def describe_clips(xp: ModuleType, features: Mapping[str, Array]) -> dict[str, Array]:
+def describe_clips(
+    xp: ModuleType, features: Mapping[str, Array], path_size: int = PATH_SIZE
+) -> dict[str, Array]:
     """Means, deviations and trends of each feature, and the order of the motions."""
 
     def trends(steps: Array, orders: Sequence[int], spread_share: float) -> Array:
@@ -33,23 +38,30 @@ def describe_clips(xp: ModuleType, features: Mapping[str, Array]) -> dict[str, A
         blocks["camera"] = trends(camera, range(4), 1)
         paths.append(camera)
     if (motion := features.get("local_motion")) is not None:
-        blocks["places"] = trends(motion[..., :-PATH_SIZE], range(4), 0.5)
-        paths.append(motion[..., -PATH_SIZE:])
+        blocks["places"] = trends(motion[..., :-path_size], range(4), 0.5)
+        paths.append(motion[..., -path_size:])
     if paths:
         blocks["order"] = _lagged_products(xp, xp.concatenate(paths, axis=-1))
     return blocks
 
 
-def describe_moments(xp: ModuleType, bins: Mapping[str, Array]) -> dict[str, Array]:
-    """A clip's blocks for the whole window, and more for what happens near its middle and at it."""
-    blocks = describe_clips(xp, bins)
+def describe_moments(xp: ModuleType, means: Mapping[str, Array]) -> dict[str, Array]:
+    """A clip's blocks for the window, more for its middle, and the wide context as it is.
+
+    Args:
+        means: The 19 bins of each reduced feature, and then its four wide means.
+    """
+    bins = {name: own[:, :BINS] for name, own in means.items()}
     near = {name: steps[:, NEAR] for name, steps in bins.items() if "motion" in name}
-    blocks |= {f"near_{name}": block for name, block in describe_clips(xp, near).items()}
+    blocks = describe_clips(xp, bins, PATH_COMPONENTS)
+    blocks |= {f"near_{k}": v for k, v in describe_clips(xp, near, PATH_COMPONENTS).items()}
     for name in bins.keys() - {"global_motion"}:
         blocks[f"present_{name}"] = xp.mean(bins[name][:, PRESENT], axis=1)
     for name in bins.keys() - near.keys():
         sides = [xp.mean(bins[name][:, side], axis=1) for side in (BEFORE, AFTER)]
         blocks[f"around_{name}"] = xp.concatenate(sides, axis=-1)
+    for name, own in means.items():
+        blocks[f"wide_{name}"] = xp.reshape(own[:, BINS:], (-1, 4 * own.shape[2]))
     return blocks
 
 

@@ -7,12 +7,14 @@ from types import ModuleType
 
 import numpy as np
 
-from drm_tf.data.windows import pooling_matrix
+from drm_tf.data.windows import REACH, pooling_matrix, wide_matrix
 from drm_tf.modern import Array
 from drm_tf.modern.descriptors import describe_clips, describe_moments, unit_length
 
 # Added to each variance, as a share of their mean, so that a nearly dead channel stays small.
 VARIANCE_FLOOR = 0.1
+# Names are held against the mean look of this many steps to either side, which is a whole clip.
+NAMED_REACH = 9
 
 
 def channel_scales(variance: np.ndarray) -> np.ndarray:
@@ -20,17 +22,25 @@ def channel_scales(variance: np.ndarray) -> np.ndarray:
     return 1 / np.sqrt(variance + VARIANCE_FLOOR * variance.mean() + 1e-12)
 
 
+def likeness(xp: ModuleType, cosines: Array) -> Array:
+    """The non-linear kernel. With it, what one cue means can depend on another."""
+    return xp.exp(cosines - 1)
+
+
 @dataclass(frozen=True)
 class FittedHead:
-    """A linear map of the descriptor of a clip, or of the window about a moment.
+    """A ridge regression on the descriptor of a clip, or of the window about a moment.
 
     Attributes:
         inputs: The features that it reads, in the order in which `steps` joins them.
         weights: For each input a `mean/` and a `scale/`, and `axes/` if it is reduced to its
             principal components. For each block a `centre/`. And the `kernel` and the `bias`,
-            which for moments have one more column, for edges. `kernel/5` and `bias/5` are those
-            of a live head, which sees only five steps ahead. The heads of several tiers are held
-            together under `tier0/`, `tier1/` and so on. Their steps and logits lie side by side.
+            which for moments have one more column, for edges. For moments the kernel maps the
+            descriptor's likeness to each of some `landmarks`. `names` maps a step to how well each
+            class's name fits it, and that counts as much as `trust` says. `kernel/5`, `bias/5` and
+            `trust/5` are those of a live head, which is linear and sees only five steps ahead.
+            The heads of several tiers are held together under `tier0/`, `tier1/` and so on. Their
+            steps and logits lie side by side.
     """
 
     inputs: tuple[str, ...]
@@ -76,7 +86,8 @@ class FittedHead:
         """The blocks of `[batch, steps, size]`, as they are before centring."""
         xp, sizes = self.xp, self.sizes
         if self.labels_moments:
-            windows = xp.matmul(pooling_matrix(windows.shape[1]), windows)
+            steps = windows.shape[1]
+            windows = xp.matmul(np.r_[pooling_matrix(steps), wide_matrix(steps)], windows)
         standardized = {
             name: (windows[..., end - sizes[name] : end] - self.weights[f"mean/{name}"])
             * self.weights[f"scale/{name}"]
@@ -95,9 +106,20 @@ class FittedHead:
         """`[batch, steps, size]` to `[batch, values]`."""
         return self.xp.concatenate(list(self.normalize(self.describe(windows)).values()), axis=-1)
 
+    def name_scores(self, windows: Array) -> Array:
+        """`[batch, steps, size]` to `[batch, outputs]`."""
+        middle = windows.shape[1] // 2
+        near = windows[:, max(middle - NAMED_REACH, 0) : middle + NAMED_REACH + 1]
+        return self.xp.matmul(self.xp.mean(near, axis=1), self.weights["names"])
+
     def outputs(self, windows: Array, live: str = "") -> Array:
-        scores = self.xp.matmul(self.descriptor(windows), self.weights[f"kernel{live}"])
-        return scores + self.weights[f"bias{live}"]
+        xp, weights, values = self.xp, self.weights, self.descriptor(windows)
+        if "landmarks" in weights and not live:
+            values = likeness(xp, xp.matmul(values, weights["landmarks"]))
+        scores = xp.matmul(values, weights[f"kernel{live}"]) + weights[f"bias{live}"]
+        if "names" in weights:
+            scores += weights[f"trust{live}"] * self.name_scores(windows)
+        return scores
 
     def logits(self, windows: Array) -> Array:
         """`[batch, steps, size]` to `[batch, classes]`."""
@@ -113,19 +135,20 @@ class FittedHead:
 
         Args:
             ahead: How many steps after each window's middle have come so far, in a stream. Each
-                window gets the head that sees furthest within that.
+                window gets the head that sees furthest within that. The full head does without
+                the furthest of its wide means.
         """
-        reach = windows.shape[1] // 2
+        middle = windows.shape[1] // 2
         live = [int(name[5:]) for name in self.weights if name.startswith("bias/")]
-        reaches = np.array([*sorted(live), reach])
-        known = np.full(len(windows), reach) if ahead is None else ahead
+        reaches = np.array([*sorted(live), REACH])
+        known = np.full(len(windows), REACH) if ahead is None else ahead
         chosen = reaches[(np.searchsorted(reaches, known, "right") - 1).clip(0)]
         outputs = np.empty((len(windows), len(self.weights["bias"])), "float32")
         for own in np.unique(chosen).tolist():
-            if own == reach:
+            if own == REACH:
                 outputs[chosen == own] = self.outputs(windows[chosen == own])
             else:
-                seen = np.minimum(np.arange(windows.shape[1]), reach + own)
+                seen = np.minimum(np.arange(windows.shape[1]), middle + own)
                 outputs[chosen == own] = self.outputs(windows[chosen == own][:, seen], f"/{own}")
         logits = outputs[:, :-1] if self.labels_moments else outputs
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))

@@ -12,9 +12,13 @@ from drm_tf.modern.head import FittedHead
 
 
 def save_head(path: Path, head: FittedHead) -> None:
+    """Landmarks are most of it. They were fitted at half precision, and are stored so."""
     # One entry, because their order would vary, and with it the hash that names the model.
     about = {"head": msgspec.json.encode((head.inputs, head.labels_moments)).decode()}
-    weights = {name: np.ascontiguousarray(values) for name, values in head.weights.items()}
+    weights = {
+        name: np.ascontiguousarray(values, "float16" if name.endswith("landmarks") else None)
+        for name, values in head.weights.items()
+    }
     files.write_bytes(path, safetensors.numpy.save(weights, about))
 
 
@@ -24,6 +28,7 @@ def load_head(path: Path) -> FittedHead:
             about = msgspec.json.decode(
                 stored.metadata()["head"], type=tuple[tuple[str, ...], bool]
             )
-            return FittedHead(*about, {name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
+            weights = {name: stored.get_tensor(name).astype("float32") for name in stored.keys()}  # noqa: SIM118
+            return FittedHead(*about, weights)
     except (safetensors.SafetensorError, FileNotFoundError, KeyError, TypeError) as error:
         raise UserError(f"{path} is damaged ({error}). Restore it, or make it again.") from error

@@ -115,11 +115,13 @@ class HeldOut:
     Attributes:
         accuracy: Its choices have seen these examples, so the test folds deserve more trust.
         majority_accuracy: Of always naming the commonest class.
+        names_weight: How far the classes' names usually move a logit. None if none were read.
     """
 
     accuracy: float
     majority_accuracy: float
     block_weights: dict[str, float]
+    names_weight: float | None = None
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from drm_tf.config import MODERN, Recipe, to_gin
 from drm_tf.data.description import FINAL, Description
 from drm_tf.data.recordings import Tier, classes_of_all
 from drm_tf.data.sampling import FRAMES, Sampling
+from drm_tf.data.windows import WIDE_WINDOW_STEPS, WINDOW_STEPS
 from drm_tf.errors import UserError
 from drm_tf.runs.own_code import own_code
 from drm_tf.runs.results import FoldResult
@@ -112,6 +113,12 @@ class RunDescription:
     versions: dict[str, str]
     preset: str | None = None
     own_code: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def window_steps(self) -> int | None:
+        """How many its head reads about a moment of a whole recording."""
+        steps = WIDE_WINDOW_STEPS if self.settings.is_fitted else WINDOW_STEPS
+        return steps if self.data.step else None
 
 
 def describe_run(

@@ -12,7 +12,6 @@ from drm_tf.data.pipeline import image_spec
 from drm_tf.data.sampling import FRAMES, STORED_HEIGHT, STORED_WIDTH
 from drm_tf.data.storage import decode_frame, encode_frame, shrink_frames, to_uint8
 from drm_tf.data.video.frames import MAX_SIDE
-from drm_tf.data.windows import WINDOW_STEPS
 from drm_tf.layers.maps import per_frame
 from drm_tf.models import DualRelationModel
 from drm_tf.models.building import in_bfloat16
@@ -156,7 +155,7 @@ def _signatures(
         "classify": _traced(steps)(classify),
     }
     if model.head.labels_moments:
-        window = tf.TensorSpec([None, WINDOW_STEPS, steps.shape[2]], name="features")
+        window = tf.TensorSpec([None, run.window_steps, steps.shape[2]], name="features")
         made["classify_window"] = _traced(window)(classify)
     if not isinstance(model.encoder, LearnedEncoder):
         # Its backbone never looks at the first frame, so a frame that two calls share costs little.

@@ -7,6 +7,7 @@ from pathlib import Path
 from drm_tf import files
 from drm_tf.data.recordings import UNNAMED_TIER, Tier
 from drm_tf.data.sampling import FRAMES, Sampling
+from drm_tf.data.windows import WINDOW_STEPS
 from drm_tf.errors import UserError
 from drm_tf.progress import say
 from drm_tf.runs.results import FIT, Decoding
@@ -35,6 +36,7 @@ class Card:
         decoding: How such a model's probabilities become spans.
         tiers: With several, `classes` has those of all, each named with its tier.
         tier_decodings: For each of several tiers, or of all that a fold has of its run's.
+        window_steps: The length of `classify_window`, in a model of whole recordings.
     """
 
     classes: tuple[str, ...]
@@ -57,7 +59,13 @@ class Card:
     from_records: bool = True
     tiers: tuple[Tier, ...] = ()
     tier_decodings: tuple[Decoding, ...] = ()
+    window_steps: int | None = None
     format_version: int = FORMAT_VERSION
+
+    @property
+    def window(self) -> int:
+        """The steps from which it labels a moment. Cards in format 2 don't give them."""
+        return self.window_steps or (WINDOW_STEPS if self.step else FRAMES - 1)
 
     @property
     def tier(self) -> Tier:
@@ -91,6 +99,7 @@ class Card:
             f"Background class: {self.background or 'none'}",
             f"Input: uint8 RGB [batch, {FRAMES}, height, width, 3] of any size, seen at "
             f"{self.input_height}x{self.input_width}; frames {spread}",
+            *([f"classify_window takes {self.window} steps"] if self.step else []),
             f"Data: {self.dataset}, fold {self.fold}, {self.training_clips} training {unit}",
             *([] if self.last_stage_kept == FIT else staged),
             *self.scores,
@@ -132,6 +141,7 @@ def card_of(run: Run, fold: str) -> Card:
         decoding=result.decoding,
         tiers=tuple(tier for tier in data.tiers if tier.name in result.tiers) or data.tiers,
         tier_decodings=tuple(own.decoding for own in result.tiers.values() if own.decoding),
+        window_steps=run.description.window_steps,
         weights_sha256=files.sha256(run.model_file(fold)),
     )
 

@@ -4,11 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from drm_tf.data.sampling import FRAMES
-from drm_tf.data.windows import REACH
 from drm_tf.serving.runtime import Runtime
-
-CLIP_REACH = (FRAMES - 1) // 2
 
 # Probabilities `[moments, classes]`, the evidence of an edge at each moment, and which of them are
 # unfamiliar.
@@ -29,7 +25,7 @@ class Labeller:
     def __init__(self, model: Runtime, judges_familiarity: bool = True) -> None:
         self._model, self._of_recordings = model, model.card.step is not None
         self._familiarity = model.familiarity if judges_familiarity else None
-        self._reach = REACH if self._of_recordings else CLIP_REACH
+        self._reach = model.card.window // 2
         self._state: object = None
         # Row n is the step that ends at moment `_first + n`.
         self._features, self._first = np.zeros((0, 0), "float32"), 1

@@ -5,10 +5,13 @@ import pytest
 from scipy import special
 from sklearn.linear_model import Ridge
 
+from drm_tf.data.windows import WIDE_REACH
 from drm_tf.features.extractor import Steps
 from drm_tf.fitting import estimator, ridge
 from drm_tf.fitting.examples import Examples, Windows, linked, split_parts
+from drm_tf.models.modern import RidgeHead
 from drm_tf.modern.descriptors import PATH_SIZE
+from drm_tf.runs.heads import load_head, save_head
 from drm_tf.settings import FEATURES
 
 CLASSES = 6
@@ -141,3 +144,29 @@ def test_many_clips_are_fitted_through_a_sample_without_loss(monkeypatch):
     monkeypatch.setattr(estimator, "SAMPLE_SIZE", 60)
     monkeypatch.setattr(estimator, "BASIS_SIZE", 150)
     assert accuracy(fit(examples), test) > exact - 0.04 > 0.8
+
+
+def draw_moments(seed):
+    """The class is whether a cue at the moment agrees with one that came long before."""
+    random, count = np.random.default_rng(seed), 200
+    now, before = random.choice([-1, 1], (2, count))
+    looks = random.normal(0, 0.2, (count, 51, 4))
+    looks[:, 16:35, 0] += now[:, None]
+    looks[:, :15, 1] += before[:, None]
+    sources = [Steps({"global_appearance": each}) for each in looks]
+    places = np.array([(n, WIDE_REACH, 0, 2 * WIDE_REACH) for n in range(count)])
+    windows, labels = Windows(sources, places, WIDE_REACH), (now == before).astype(int)
+    parts = np.arange(count) % 5
+    return Examples(windows, labels, np.ones(count), np.ones(2), parts, np.zeros(count))
+
+
+def test_moments_combine_a_cue_with_distant_context_stored_and_in_keras_too(monkeypatch, tmp_path):
+    monkeypatch.setattr(estimator, "BASIS_SIZE", 120)
+    found = estimator.fit_head(draw_moments(0), FEATURES[:1], True, np.eye(2, 4, dtype="float32"))
+    test = draw_moments(1)
+    assert accuracy(found, test) > 0.95
+    found.head.weights["trust"][:] = 1
+    save_head(tmp_path / "head", found.head)
+    [windows] = test.windows[:8].chunks(found.head)
+    for head in (load_head(tmp_path / "head"), RidgeHead.holding(found.head).fitted):
+        np.testing.assert_allclose(head.logits(windows), found.head.logits(windows), atol=1e-3)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import drm_tf
 from drm_tf.cli.main import main
@@ -75,9 +76,9 @@ def test_the_run_finds_the_spans_that_were_scored_live_too(labels, run):
 def test_a_live_head_reads_nothing_beyond_what_has_come(run):
     head = load_head(run.model_file("2"))
     size = sum(len(head.weights.get(f"axes/{n}", head.weights[f"mean/{n}"]).T) for n in head.inputs)
-    windows = np.random.default_rng(0).normal(size=(4, 57, size)).astype("float32")
+    windows = np.random.default_rng(0).normal(size=(4, 153, size)).astype("float32")
     changed, ahead = windows.copy(), np.array([5, 11, 12, 28])
-    changed[:, 28 + 6 :] += 1
+    changed[:, 76 + 6 :] += 1
     moved = np.abs(head.label(windows, ahead)[1] - head.label(changed, ahead)[1]) > 1e-6
     assert moved.tolist() == [False, False, True, True]
     np.testing.assert_allclose(head.label(windows, ahead)[0][3], head.label(windows)[0][3], 1e-4)
@@ -86,6 +87,12 @@ def test_a_live_head_reads_nothing_beyond_what_has_come(run):
 def test_its_export_is_scored_only_on_what_it_never_saw(labels, run, tmp_path):
     export = drm_tf.export(run, tmp_path / "model")
     assert f"{run.result('2').training_clips} training pieces of" in str(export.card)
+    assert "classify_window takes 153 steps" in str(export.card)
+    lite, saved = drm_tf.Recognizer(export), tf.saved_model.load(str(export.folder))
+    [features] = lite.model.extract_all(lite.grid(labels.parent / "3.mp4"))
+    windows = np.pad(features, ((76, 76), (0, 0)), "edge")[np.arange(153) + np.c_[0:140:20]]
+    found = saved.signatures["classify_window"](features=tf.constant(windows))["probabilities"]
+    np.testing.assert_allclose(found, lite.model.classify_features(windows), atol=1e-3)
     scores = drm_tf.evaluate(export, labels, background=True, out=tmp_path / "report")
     assert scores.left_out["trained_on"] == tuple(f"{n} from 0.0 to 30.0 s" for n in range(3))
     assert (scores.timeline.seconds, scores.timeline.f1_at_50) == (30, 1)
@@ -129,7 +136,7 @@ def test_no_frame_is_in_two_held_out_parts_even_of_one_recording(labels, tmp_pat
     _, middles, firsts, lasts = examples.windows.places.T
     frames = {part: set() for part in examples.parts.tolist()}
     for part, middle, first, last in zip(examples.parts, middles, firsts, lasts, strict=True):
-        low, high = np.clip([middle - 28, middle + 28], first, last)
+        low, high = np.clip([middle - 76, middle + 76], first, last)
         frames[part].update(range(low, high + 2))
     assert len(frames) == 2 and not set.intersection(*frames.values())
 

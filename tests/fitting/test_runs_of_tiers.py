@@ -56,7 +56,8 @@ def test_each_tier_is_scored(run, capsys):
     found = {name: (own["true_spans"], own["f1_at_50"]) for name, own in scores["tiers"].items()}
     assert found == {"way": (6, 1), "the camera": (6, 1)}
     assert list(scores["tiers"]["way"]["by_class"]) == ["background", "left", "right"]
-    assert (scores["timeline"]["true_spans"], scores["timeline"]["seconds"]) == (12, 180)
+    pooled = scores["timeline"]
+    assert (pooled["true_spans"], pooled["seconds"]) == (12, pytest.approx(180))
     assert "All of the camera" in (run.folder / "report.html").read_text()
 
 
