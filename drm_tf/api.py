@@ -223,18 +223,21 @@ def evaluate(
     return summary
 
 
-def agree(first: PathLike, second: PathLike, **reading: Any) -> "Agreement":
+def agree(
+    first: PathLike, second: PathLike, *, unseen: str | Sequence[str] = (), **reading: Any
+) -> "Agreement":
     """How well two coders agree, over the time that both coded.
 
     Args:
         first, second: Each is an annotation file, a list, a timeline, or a folder of them.
+        unseen: Recordings that only look like those that a timeline's model was trained on.
         reading: How people's labels are read, as for `train`.
     """
     from data_prep.options import to_reading
     from drm_tf.experiments.coders import agreement_of
 
     one, other = (to_reading(_path(each), None, reading) for each in (first, second))
-    return agreement_of(one.request, other.request, one.skip_bad)
+    return agreement_of(one.request, other.request, one.skip_bad, _listed(unseen))
 
 
 def summarize(

@@ -6,6 +6,7 @@ from typing import Any
 
 from drm_tf import api
 from drm_tf.cli.entry import print_result
+from drm_tf.cli.model_flags import add_unseen
 from drm_tf.cli.source_flags import add_label_flags, given_flags
 
 
@@ -15,10 +16,12 @@ def add_command(commands: Any) -> None:
     parser.add_argument("first", type=Path, metavar="FIRST", help=about)
     parser.add_argument("second", type=Path, metavar="SECOND", help="another")
     parser.add_argument("--json", action="store_true", help="print the agreement as JSON")
+    add_unseen(parser)
     add_label_flags(parser)
     parser.set_defaults(command=agree)
 
 
 def agree(flags: argparse.Namespace) -> None:
-    found = api.agree(flags.first, flags.second, **given_flags(flags, add_label_flags))
+    reading = given_flags(flags, add_label_flags)
+    found = api.agree(flags.first, flags.second, unseen=flags.unseen, **reading)
     print_result(found, flags.json)

@@ -33,13 +33,7 @@ def add_command(commands: Any) -> None:
         action="store_true",
         help="put frames of the mistakes in the report (default: only for built-in data sets)",
     )
-    add(
-        "--unseen",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="a clip or recording that only looks like the model's own (can hold *, and repeat)",
-    )
+    model_flags.add_unseen(parser)
     folder_flags.add_store(parser)
     add_label_flags(parser)
     parser.set_defaults(command=evaluate)

@@ -24,6 +24,16 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=Path, metavar="DIR", help="a run or an export")
 
 
+def add_unseen(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--unseen",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a clip or recording that only looks like the model's own (can hold *, and repeat)",
+    )
+
+
 def for_models() -> argparse.ArgumentParser:
     shared = argparse.ArgumentParser(add_help=False)
     add_model(shared)

@@ -5,7 +5,7 @@ alone settle nothing: two clips match only if, at some shift in time, they also 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -118,30 +118,41 @@ def change_in(packed: bytes) -> float:
     return _Film.unpack(packed).change
 
 
-def matches(ones: Sequence[bytes], others: Sequence[bytes] | None = None) -> list[tuple[int, int]]:
+class SketchIndex:
+    """Sketches made ready to be searched, which takes longer than a search for a few."""
+
+    def __init__(self, sketches: Sequence[bytes]) -> None:
+        self.films = [_Film.unpack(each) for each in sketches]
+        self.first_place = {packed: n for n, packed in reversed(list(enumerate(sketches)))}
+        comparable = {n: film for n, film in enumerate(self.films) if film.is_comparable}
+        searches = ((_clip_keys, 1), (_moment_keys, PROBES)) if comparable else ()
+        self.trees = [_KeyTree(comparable, keys, probes) for keys, probes in searches]
+
+
+def matches(ones: Sequence[bytes], others: SketchIndex | None = None) -> list[tuple[int, int]]:
     """Pairs of a place in `ones` and a place in `others` whose sketches show the same footage.
 
     Without `others`, pairs within `ones`, the lower place first. A clip with very many copies is
     paired with the nearest of them. The time grows about linearly with the two lengths.
     """
     within = others is None
-    others = ones if others is None else others
-    films = [_Film.unpack(each) for each in ones]
-    other_films = films if within else [_Film.unpack(each) for each in others]
+    others = others or SketchIndex(ones)
+    films = others.films if within else [_Film.unpack(each) for each in ones]
     # A clip in which nothing moves can be told from another take only by being exactly the same.
-    first_place = {packed: place for place, packed in reversed(list(enumerate(others)))}
+    first_place = others.first_place
     verdicts = {
         (first_place[packed], one) if within else (one, first_place[packed]): True
         for one, packed in enumerate(ones)
         if packed in first_place and films[one].pictures.any()
     }
-    for keys, probes in ((_clip_keys, 1), (_moment_keys, PROBES)):
-        for one, suspects in _nearest(films, other_films, keys, probes):
+    comparable = {place: film for place, film in enumerate(films) if film.is_comparable}
+    for tree in others.trees:
+        for one, film in comparable.items():
             misses = 0
-            for other in suspects:
+            for other in tree.nearest(film):
                 pair = (min(one, other), max(one, other)) if within else (one, other)
                 if pair not in verdicts:
-                    verdicts[pair] = _is_same(films[one], other_films[other])
+                    verdicts[pair] = _is_same(film, others.films[other])
                 misses += not verdicts[pair]
                 if misses == MAX_MISSES:
                     break
@@ -167,31 +178,33 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + CHANGE_FLOOR)
 
 
-def _nearest(
-    films: list[_Film], others: list[_Film], keys: Callable[[_Film], np.ndarray], probes: int
-) -> Iterator[tuple[int, list[int]]]:
-    """For each film, the others that have a key near one of its own, the likeliest first."""
-    listed = {place: keys(film) for place, film in enumerate(others) if film.is_comparable}
-    if not listed:
-        return
-    owners = np.repeat(list(listed), [len(each) for each in listed.values()])
-    points = np.concatenate(list(listed.values()))
-    # A tree is quick only in few dimensions, so keep those in which these clips differ most.
-    centred = points - points.mean(axis=0)
-    axes = np.linalg.eigh(centred.T @ centred)[1][:, -KEY_SIZE:]
-    tree = KDTree(points @ axes)
-    for place, film in enumerate(films):
-        if film.is_comparable:
-            own = keys(film)
-            chosen = own[((np.arange(probes) + 0.5) * len(own) / probes).astype(int)]
-            # A film's own keys come first if it is among the others.
-            count = min(NEIGHBOURS + len(own), len(points))
-            distances, found = tree.query(chosen @ axes, range(1, count + 1), eps=1)
-            votes: dict[int, float] = defaultdict(float)
-            for row, near in zip(owners[found].tolist(), distances.tolist(), strict=True):
-                for other, distance in dict(zip(row[::-1], near[::-1], strict=True)).items():
-                    votes[other] += 1 / (distance + CHANGE_FLOOR) ** 2
-            yield place, sorted(votes, key=votes.__getitem__, reverse=True)
+class _KeyTree:
+    """Finds the films that have a key near one of so many `probes` among another film's."""
+
+    def __init__(
+        self, films: Mapping[int, _Film], keys: Callable[[_Film], np.ndarray], probes: int
+    ) -> None:
+        self._keys, self._probes = keys, probes
+        listed = list(map(keys, films.values()))
+        self._owners = np.repeat(list(films), list(map(len, listed)))
+        points = np.concatenate(listed)
+        # A tree is quick only in few dimensions, so keep those in which these clips differ most.
+        centred = points - points.mean(axis=0)
+        self._axes = np.linalg.eigh(centred.T @ centred)[1][:, -KEY_SIZE:]
+        self._tree = KDTree(points @ self._axes)
+
+    def nearest(self, film: _Film) -> list[int]:
+        """Their places, the likeliest first."""
+        own = self._keys(film)
+        chosen = own[((np.arange(self._probes) + 0.5) * len(own) / self._probes).astype(int)]
+        # A film's own keys come first if it is among the others.
+        count = min(NEIGHBOURS + len(own), len(self._owners))
+        distances, found = self._tree.query(chosen @ self._axes, range(1, count + 1), eps=1)
+        votes: dict[int, float] = defaultdict(float)
+        for row, near in zip(self._owners[found].tolist(), distances.tolist(), strict=True):
+            for other, distance in dict(zip(row[::-1], near[::-1], strict=True)).items():
+                votes[other] += 1 / (distance + CHANGE_FLOOR) ** 2
+        return sorted(votes, key=votes.__getitem__, reverse=True)
 
 
 def _is_same(one: _Film, other: _Film) -> bool:

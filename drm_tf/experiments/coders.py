@@ -10,7 +10,7 @@ from natsort import natsorted
 from data_prep.accounts import Codings, as_accounts
 from data_prep.clips import Request
 from data_prep.namesakes import same_videos
-from data_prep.sources.choices import matching
+from data_prep.sources.choices import choose, matching
 from data_prep.sources.video_files import recording_names
 from drm_tf.data import intervals
 from drm_tf.data.accounts import Account, below_shared_folder
@@ -35,8 +35,14 @@ class _Side:
     corrected: Sequence[str] = ()
 
 
-def agreement_of(first: Request, second: Request, skip_bad: bool) -> Agreement:
-    """Both requests have the same flags. Two coders in one source are named by two of a flag."""
+def agreement_of(
+    first: Request, second: Request, skip_bad: bool, unseen: Sequence[str]
+) -> Agreement:
+    """Both requests have the same flags. Two coders in one source are named by two of a flag.
+
+    Args:
+        unseen: Patterns of recordings that are new to a model, however like its own they look.
+    """
     requests, notes = _apart(first, second), list[str]()
     sides = [_read(each, skip_bad, by_name=each.coding != first.coding) for each in requests]
     if corrected := [name for side in sides for name in side.corrected]:
@@ -58,7 +64,10 @@ def agreement_of(first: Request, second: Request, skip_bad: bool) -> Agreement:
     places = below_shared_folder(same)
     names = recording_names(places.values())
     pairs = {names[places[one]]: (ones[one], others[other]) for one, other in same.items()}
-    pairs = _independent(pairs, [each for side in sides for each in side.timelines], notes)
+    new = choose("--unseen", unseen, dict.fromkeys(pairs, ""))
+    timelines = [each for side in sides for each in side.timelines]
+    doubted = {name: pair for name, pair in pairs.items() if name not in new}
+    pairs = _independent(doubted, timelines, notes) | {name: pairs[name] for name in new}
     coded = _by_tier(pairs, sides, notes)
     if not (found := measure_agreement(coded)):
         cause = f"There is no time that both {sides[0].name} and {sides[1].name} have coded."
@@ -128,7 +137,8 @@ def _independent(
     if known:
         notes.append(
             "Left out footage that the model was trained on, where it is no independent coder: "
-            f"{some(known, '; ')}. A run's report scores such footage with models that held it out."
+            f"{some(known, '; ')}. If a recording only looks like that footage, name it with "
+            f"{bare_flag('--unseen')}."
         )
     if unsure:
         notes.append(

@@ -10,7 +10,7 @@ import msgspec
 from drm_tf import files
 from drm_tf.data.description import FILE_NAME, earlier_folder, read_description
 from drm_tf.data.records import Records
-from drm_tf.data.sketches import matches
+from drm_tf.data.sketches import SketchIndex, matches
 from drm_tf.errors import UserError
 from drm_tf.runs.run import Run, fold_folder
 
@@ -36,9 +36,13 @@ class SeenFootage(msgspec.Struct, frozen=True, dict=True, rename={"sketches": "f
     def exact(self) -> frozenset[str]:
         return frozenset(self.digests)
 
+    @cached_property
+    def _index(self) -> SketchIndex:
+        return SketchIndex(self.sketches)
+
     def places_among(self, digests: Sequence[str], sketches: Sequence[bytes]) -> set[int]:
         """Which of the clips with these digests and sketches it holds, or a near copy of."""
-        near = {place for place, _ in matches(sketches, self.sketches)}
+        near = {place for place, _ in matches(sketches, self._index)}
         return near | {place for place, digest in enumerate(digests) if digest in self.exact}
 
     def find(self, records: Records, clips: Sequence[str]) -> list[str]:

@@ -8,10 +8,11 @@ from pathlib import Path
 from drm_tf.cli import entry
 from drm_tf.errors import UserError
 from drm_tf.native_output import start_tensorflow
-from tests.benchmarks import commands, serving
+from tests.benchmarks import commands, serving, studies
 
 QUICK = ("cost", "feed", "steps")
 OTHERS = ("records", "job", "peer-job", "clips", "peer-clips", "recordings", "scaling", "hours")
+OTHERS += ("1080p", "many")
 
 
 def measure(flags):
@@ -42,6 +43,8 @@ def measure(flags):
             "recordings": lambda: [serving.recordings(folder, each) for each in given("model")],
             "scaling": lambda: commands.scaling(folder / "scaling"),
             "hours": lambda: commands.scaling_of_recordings(folder / "hours"),
+            "1080p": lambda: studies.hour_of_1080p(folder / "hd", *given("model"), given("source")),
+            "many": lambda: studies.many_recordings(folder / "many", *given("model")),
         }
         for name in flags.parts or QUICK:
             parts[name]()
@@ -55,7 +58,9 @@ def part(name):
 
 parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
 parser.add_argument("parts", nargs="*", type=part, help=f"{QUICK} by default, and also {OTHERS}")
-parser.add_argument("--source", type=Path, help="UT-Interaction's folder, or a list")
+parser.add_argument(
+    "--source", type=Path, help="UT-Interaction's folder, a list, or for `1080p` a video"
+)
 parser.add_argument(
     "--background", action="store_true", help="for `job`: the list is of recordings"
 )

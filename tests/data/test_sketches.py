@@ -4,7 +4,7 @@ import pytest
 
 from drm_tf.data.preparation import jpeg_thumbnails
 from drm_tf.data.sampling import Sampling
-from drm_tf.data.sketches import matches, sketch
+from drm_tf.data.sketches import SketchIndex, matches, sketch
 from drm_tf.data.storage import encode_frame, to_stored_size
 from drm_tf.data.video import read_frames
 from tests.stand_ins import RATE, take, write_video
@@ -42,7 +42,7 @@ def test_a_copy_is_known_whatever_was_done_to_it(takes, tmp_path):
         of(take(8)[::2], rate=RATE / 2),
         of((take(9) * 0.8 + 30).astype(np.uint8)),
     ]
-    assert matches(copies, takes) == [(number, number) for number in range(10)]
+    assert matches(copies, SketchIndex(takes)) == [(number, number) for number in range(10)]
     assert matches(takes + copies) == [(number, 30 + number) for number in range(10)]
 
 
@@ -56,10 +56,10 @@ def test_where_nothing_moves_only_the_very_same_clip_matches():
     first, second = (of(take(0)[0] + each) for each in noise)
     blanks = [of(np.full((2, 8, 8, 3), level, np.uint8)) for level in (0, 90)]
     assert matches([first, second, *blanks, first]) == [(0, 4)]
-    assert matches([], [first]) == matches([first], []) == []
+    assert matches([], SketchIndex([first])) == matches([first], SketchIndex([])) == []
 
 
 def test_generated_clips_match_only_themselves(records):
     found = list(map(records.sketch, records.clips))
     assert matches(found) == []
-    assert matches(found[5:7], found) == [(0, 5), (1, 6)]
+    assert matches(found[5:7], SketchIndex(found)) == [(0, 5), (1, 6)]

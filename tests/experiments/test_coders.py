@@ -108,6 +108,7 @@ def test_footage_that_the_model_knows_is_left_out():
     assert (found.recordings, found.seconds) == (2, 15)
     assert "no independent coder: a; b from 1.5 to 2.5 s" in found.notes[0]
     assert "may have been trained on c" in found.notes[1]
+    assert drm_tf.agree("timelines", "all.csv", unseen="a").seconds == 23
 
 
 def test_a_corrected_timeline_is_left_out_wherever_it_lies():
