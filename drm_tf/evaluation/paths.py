@@ -112,12 +112,19 @@ class Costs:
         self, totals: np.ndarray, earned: np.ndarray, edge: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Also the best age at which each state ends, and the best state to begin each from."""
-        ended = totals - self.lengths
-        changed = ended.max(axis=2)[:, None] - self.changes
+        ended, ages = _best(totals - self.lengths)
+        begun, sources = _best(ended[:, None] - self.changes)
+        # Only differences count, so this keeps the totals small.
+        earned = earned - ended.max(axis=1, keepdims=True)
         later = np.empty_like(totals)
-        later[..., 0] = changed.max(axis=2) + self.edge_weights * edge
-        later[..., 1:] = totals[..., :-1]
-        np.maximum(later[..., -1], totals[..., -1], out=later[..., -1])
-        later += earned[..., None]
-        later -= later.max(axis=(1, 2), keepdims=True)
-        return later, ended.argmax(axis=2), changed.argmax(axis=2)
+        later[..., 0] = begun + self.edge_weights * edge + earned
+        np.add(totals[..., :-1], earned[..., None], out=later[..., 1:])
+        np.maximum(later[..., -1], totals[..., -1] + earned, out=later[..., -1])
+        return later, ages, sources
+
+
+def _best(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The largest along the last axis, and its place. On a short axis `max` is the slower."""
+    places = values.argmax(axis=-1)
+    rows = np.arange(0, values.size, values.shape[-1]).reshape(places.shape)
+    return values.take(rows + places), places

@@ -44,12 +44,13 @@ class Windows:
         offsets = np.arange(-self.reach, self.reach + 1)
         for start in range(0, len(self), CHUNK):
             places = self.places[start : start + CHUNK]
-            parts = []
+            parts, rows = [], []
             for own in np.split(places, np.flatnonzero(np.diff(places[:, 0])) + 1):
                 steps = np.clip(own[:, 1:2] + offsets, own[:, 2:3], own[:, 3:])
-                needed, rows = np.unique(steps, return_inverse=True)
-                parts.append(head.steps(self.sources[own[0, 0]].at(needed, head.inputs))[rows])
-            yield np.concatenate(parts)
+                needed, own_rows = np.unique(steps, return_inverse=True)
+                rows.append(own_rows + sum(map(len, parts)))
+                parts.append(head.steps(self.sources[own[0, 0]].at(needed, head.inputs)))
+            yield np.concatenate(parts)[np.concatenate(rows)]
 
     def label(self, head: FittedHead) -> tuple[np.ndarray, np.ndarray]:
         """Probabilities `[windows, classes]`, and the evidence of an edge `[windows]`."""

@@ -138,18 +138,20 @@ class FittedHead:
                 window gets the head that sees furthest within that. The full head does without
                 the furthest of its wide means.
         """
-        middle = windows.shape[1] // 2
+        outputs = self.outputs(windows) if ahead is None else self._outputs_so_far(windows, ahead)
+        logits = outputs[:, :-1] if self.labels_moments else outputs
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True), outputs[:, -1] * self.labels_moments
+
+    def _outputs_so_far(self, windows: np.ndarray, ahead: np.ndarray) -> np.ndarray:
         live = [int(name[5:]) for name in self.weights if name.startswith("bias/")]
-        reaches = np.array([*sorted(live), REACH])
-        known = np.full(len(windows), REACH) if ahead is None else ahead
-        chosen = reaches[(np.searchsorted(reaches, known, "right") - 1).clip(0)]
+        reaches, steps = np.array([*sorted(live), REACH]), windows.shape[1]
+        chosen = reaches[(np.searchsorted(reaches, ahead, "right") - 1).clip(0)]
         outputs = np.empty((len(windows), len(self.weights["bias"])), "float32")
         for own in np.unique(chosen).tolist():
             if own == REACH:
                 outputs[chosen == own] = self.outputs(windows[chosen == own])
             else:
-                seen = np.minimum(np.arange(windows.shape[1]), middle + own)
+                seen = np.minimum(np.arange(steps), steps // 2 + own)
                 outputs[chosen == own] = self.outputs(windows[chosen == own][:, seen], f"/{own}")
-        logits = outputs[:, :-1] if self.labels_moments else outputs
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True), outputs[:, -1] * self.labels_moments
+        return outputs
