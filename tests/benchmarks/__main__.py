@@ -2,16 +2,18 @@
 
 import argparse
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
+from drm_tf import places
 from drm_tf.cli import entry
 from drm_tf.errors import UserError
 from drm_tf.native_output import start_tensorflow
-from tests.benchmarks import commands, serving, studies
+from tests.benchmarks import accuracy, commands, serving, studies
 
 QUICK = ("cost", "feed", "steps")
 OTHERS = ("records", "job", "peer-job", "clips", "peer-clips", "recordings", "scaling", "hours")
+OTHERS += ("few-clips", "timelines", "peer-timelines")
 OTHERS += ("1080p", "many")
 
 
@@ -31,7 +33,13 @@ def measure(flags):
     with tempfile.TemporaryDirectory() as scratch:
         folder = flags.keep or Path(scratch)
         job = cache(lambda: speed().paper_job(folder, flags.records))
+        data = cache(partial(accuracy.analyzed, folder, store=flags.cache))
         parts = {
+            "few-clips": lambda: accuracy.few_clips(data(given("source"))),
+            "timelines": lambda: accuracy.timeline_parts(data(given("source"), background=True)),
+            "peer-timelines": lambda: accuracy.timeline_peer(
+                folder, data(given("source"), background=True)
+            ),
             "cost": lambda: speed().cost(),
             "feed": lambda: speed().feed(job()),
             "steps": lambda: speed().steps(speed().Clock(), job()),
@@ -68,6 +76,7 @@ parser.add_argument("--records", type=Path, help="for `feed` and `steps` (defaul
 parser.add_argument(
     "--model", type=Path, action="append", help="a run or an export (can be repeated)"
 )
+parser.add_argument("--cache", type=Path, default=places.FEATURES, help="the store of features")
 parser.add_argument("--keep", type=Path, metavar="DIR", help="a folder for records and runs")
 parser.set_defaults(command=measure)
 entry.run(parser)
