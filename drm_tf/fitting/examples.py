@@ -44,12 +44,13 @@ class Windows:
         offsets = np.arange(-self.reach, self.reach + 1)
         for start in range(0, len(self), CHUNK):
             places = self.places[start : start + CHUNK]
-            parts, rows = [], []
+            parts, rows, count = [], [], 0
             for own in np.split(places, np.flatnonzero(np.diff(places[:, 0])) + 1):
                 steps = np.clip(own[:, 1:2] + offsets, own[:, 2:3], own[:, 3:])
                 needed, own_rows = np.unique(steps, return_inverse=True)
-                rows.append(own_rows + sum(map(len, parts)))
+                rows.append(own_rows + count)
                 parts.append(head.steps(self.sources[own[0, 0]].at(needed, head.inputs)))
+                count += len(needed)
             yield np.concatenate(parts)[np.concatenate(rows)]
 
     def label(self, head: FittedHead) -> tuple[np.ndarray, np.ndarray]:
