@@ -1,6 +1,6 @@
 """Fitting a head in closed form, with every choice made by held-out training examples."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy import linalg, special
 from drm_tf.data.windows import REACH
 from drm_tf.fitting.basis import Basis
 from drm_tf.fitting.examples import PARTS, Examples, Windows, sample_by_class, standing_for
-from drm_tf.fitting.ridge import fit_scales, held_out_scores, solve_by_part
+from drm_tf.fitting.ridge import fit_scales, held_out_scores, least_losses, solve_by_part
 from drm_tf.modern import descriptors
 from drm_tf.modern.head import FittedHead, channel_scales
 
@@ -134,21 +134,21 @@ class _Trial:
         shares = standing_for(self.labels, sample) * len(sample) / len(self.labels)
         return _Trial(self.labels[sample], self.weights[sample] * shares, self.parts[sample])
 
-    def loss(self, kernel: np.ndarray) -> float:
-        scores = held_out_scores(kernel, self.targets, self.weights, self.parts)
-        return fit_scales([scores], self.labels, self.evidence)[1]
+    def losses(self, kernels: Iterable[np.ndarray]) -> np.ndarray:
+        scores = [held_out_scores(own, self.targets, self.weights, self.parts) for own in kernels]
+        return least_losses(np.stack(scores), self.labels, self.evidence)
 
     def scales(self, scores: np.ndarray, shifts: np.ndarray, named: np.ndarray) -> list[float]:
         """What each of these `[examples, classes]` counts for in the logits."""
-        plain = np.r_[fit_scales([scores, shifts], self.labels, self.evidence)[0], 0]
+        plain = np.r_[fit_scales([scores, shifts], self.labels, self.evidence), 0]
         if not (spread := _spread(named)):
             return plain.tolist()
         # Beside a few clips, any names get some weight by chance. So they first have to beat
         # guessing on their own, which needs no holding out.
         guessing = self.weights.sum() * np.log(named.shape[1])
-        gain = guessing - fit_scales([named / spread], self.labels, self.weights)[1]
+        gain = guessing - least_losses(named[None] / spread, self.labels, self.weights)[0]
         belief = special.expit(gain - NAMES_DOUBT)
-        joint = fit_scales([scores, shifts, named / spread], self.labels, self.evidence)[0]
+        joint = fit_scales([scores, shifts, named / spread], self.labels, self.evidence)
         return (belief * joint / [1, 1, spread] + (1 - belief) * plain).tolist()
 
 
@@ -222,6 +222,6 @@ def _weigh(blocks: Mapping[str, np.ndarray], trial: _Trial) -> dict[str, float]:
     weights = dict.fromkeys(kernels, 1.0)
     for name in [*kernels] * SEARCH_ROUNDS:
         rest = sum(weights[other] * kernels[other] for other in kernels if other != name)
-        losses = [trial.loss(rest + each * kernels[name]) for each in BLOCK_WEIGHTS]
+        losses = trial.losses(rest + each * kernels[name] for each in BLOCK_WEIGHTS)
         weights[name] = float(np.exp(special.softmax(-prior - losses) @ logarithms))
     return weights

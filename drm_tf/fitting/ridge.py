@@ -9,6 +9,7 @@ PENALTY = 0.3
 # Weak pulls towards zero, on each scale and on the spread of the logits that it gives.
 # A perfect score on a few clips doesn't prove certainty.
 SCALE_PRIOR, SPREAD_PRIOR = 0.01, 0.1
+NEWTON_STEPS = 10
 
 
 def held_out_scores(
@@ -51,16 +52,10 @@ def solve_by_part(
     return np.stack([*without, _solve(system, right)])
 
 
-def fit_scales(
-    scores: Sequence[np.ndarray], labels: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """The non-negative scales whose sum of `[rows, classes]` scores makes the likeliest logits.
-
-    Also returns the loss that is left, summed over the rows, in nats.
-    """
+def fit_scales(scores: Sequence[np.ndarray], labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The non-negative scales whose sum of `[rows, classes]` scores makes the likeliest logits."""
     stack = np.stack(scores, axis=-1)
-    true = stack[np.arange(len(labels)), labels]
-    prior = SCALE_PRIOR + SPREAD_PRIOR * stack.var(axis=1).mean(axis=0)
+    true, prior = stack[np.arange(len(labels)), labels], _prior(np.stack(scores))
 
     def loss(scales: np.ndarray) -> tuple[float, np.ndarray]:
         log_probabilities = special.log_softmax(stack @ scales, axis=1)
@@ -70,8 +65,31 @@ def fit_scales(
         return value + prior @ scales**2 / 2, slope + prior * scales
 
     bounds = [(0, None)] * len(scores)
-    found = optimize.minimize(loss, np.ones(len(scores)), jac=True, bounds=bounds)
-    return found.x, float(found.fun)
+    return optimize.minimize(loss, np.ones(len(scores)), jac=True, bounds=bounds).x
+
+
+def least_losses(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each of `[candidates, rows, classes]`, its loss at its best scale, summed in nats.
+
+    A fit tries hundreds, so they take Newton's steps together.
+    """
+    prior = _prior(scores)
+    # With the classes first, sums over them are quick.
+    scores = np.ascontiguousarray(np.moveaxis(scores - scores.max(axis=2, keepdims=True), 2, 0))
+    true, scales = scores[labels, :, np.arange(len(labels))].T, np.ones(len(prior))
+    for _ in range(NEWTON_STEPS):
+        shares = np.exp(scales[:, None] * scores)
+        shares /= shares.sum(axis=0)
+        expected = (shares * scores).sum(axis=0)
+        slope = (expected - true) @ weights + prior * scales
+        curvature = ((shares * scores**2).sum(axis=0) - expected**2) @ weights + prior
+        scales = np.clip(scales - slope / curvature, scales / 4, scales * 4)
+    totals = np.log(np.exp(scales[:, None] * scores).sum(axis=0))
+    return (totals - scales[:, None] * true) @ weights + prior * scales**2 / 2
+
+
+def _prior(scores: np.ndarray) -> np.ndarray:
+    return SCALE_PRIOR + SPREAD_PRIOR * scores.var(axis=2).mean(axis=1)
 
 
 def _solve(system: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -61,6 +61,17 @@ def test_both_solvers_give_scikit_learns_held_out_scores():
     )
 
 
+def test_newtons_steps_find_the_loss_of_the_best_scale_from_useless_to_perfect_scores():
+    random, labels = np.random.default_rng(0), balanced(20)
+    noise, weights = random.normal(0, 0.1, (120, CLASSES)), random.uniform(0.5, 2, 120)
+    scores = np.stack([noise + signal * np.eye(CLASSES)[labels] for signal in (-1, 0, 0.1, 0.4, 9)])
+    for own, found in zip(scores, ridge.least_losses(scores, labels, weights), strict=True):
+        [scale] = ridge.fit_scales([own], labels, weights)
+        loss = -weights @ special.log_softmax(scale * own, axis=1)[np.arange(120), labels]
+        prior = ridge.SCALE_PRIOR + ridge.SPREAD_PRIOR * own.var(axis=1).mean()
+        assert found == pytest.approx(loss + prior * scale**2 / 2, abs=0.01)
+
+
 def test_parts_keep_groups_whole_unless_a_class_could_not_be_tested():
     labels, groups = np.r_[np.tile([0, 1], 10), 2, 2, 2], np.r_[np.repeat(range(5), 4), 0, 0, 0]
     parts = split_parts(labels, groups, np.arange(23))
