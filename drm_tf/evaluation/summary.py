@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from drm_tf.data.description import NO_MASKS
-from drm_tf.data.recordings import PIECE_STEPS, Tier
+from drm_tf.data.recordings import PIECE_STEPS, UNNAMED_TIER, Tier, on_tier
 from drm_tf.errors import UserError
 from drm_tf.evaluation import statistics
 from drm_tf.evaluation.agreement import CodersAndModel
 from drm_tf.evaluation.mistakes import picture_of
 from drm_tf.evaluation.timelines import TimelineScore, score_timelines, with_kappas_of_tiers
-from drm_tf.runs.results import FIT, FoldResult
+from drm_tf.runs.results import FIT, FoldResult, Growth
 from drm_tf.runs.run import Run, RunDescription
 from drm_tf.usage import command, option
 
@@ -23,6 +23,7 @@ class Tested:
     Attributes:
         picture: A JPEG, if there is one, of a result's confident mistake with this rank.
         left_out: The source's clips or stretches that weren't scored, by the reason.
+        growth: By each tier's name, how a modern run's score grew with its labels.
         moment_offset: In recordings, the seconds from the time in a prediction's name to the
             moment that it is of. A run names a piece by its start, and predicts its middle.
     """
@@ -40,6 +41,7 @@ class Tested:
     moment_offset: float = 0.0
     tiers: tuple[Tier, ...] = ()
     two_coders: CodersAndModel | None = None
+    growth: dict[str, Growth] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -98,12 +100,18 @@ class ScoreSummary:
     source: str | None
     left_out: dict[str, tuple[str, ...]]
     two_coders: CodersAndModel | None
+    growth: dict[str, Growth]
 
     @property
     def scope(self) -> str:
         if not self.source:
             return f"over {self.folds_finished} of {self.folds_in_all} folds"
         return f"on {'' if self.timeline else f'{self.folds[0].test_clips} clips of '}{self.source}"
+
+    @property
+    def growth_sentences(self) -> list[str]:
+        several = len(self.growth) > 1
+        return [on_tier(t, str(own)) if several else str(own) for t, own in self.growth.items()]
 
     @property
     def headline(self) -> str:
@@ -122,6 +130,7 @@ class ScoreSummary:
         lines = [
             *([f"Scored {self.scope}.", *self._timelines()] if self.timeline else of_clips),
             *([f"{self.two_coders}\n"] if self.two_coders else []),
+            *self.growth_sentences,
             *([] if self.mask_source == NO_MASKS else [f"Masks: {self.mask_source}"]),
             *(f"Note: {caveat}" for caveat in self.caveats),
         ]
@@ -167,7 +176,13 @@ def tested(run: Run) -> Tested:
         run.description,
         moment_offset=(PIECE_STEPS // 2 + 1) * (data.step or 0.0),
         tiers=data.tiers,
+        growth=_growth(run.result(run.choose_fold(None))),
     )
+
+
+def _growth(result: FoldResult) -> dict[str, Growth]:
+    fits = {name: each.held_out for name, each in (result.tiers or {UNNAMED_TIER: result}).items()}
+    return {name: each.growth for name, each in fits.items() if each and each.growth}
 
 
 def summarize(tests: Tested) -> ScoreSummary:
@@ -201,6 +216,7 @@ def summarize(tests: Tested) -> ScoreSummary:
         tests.source,
         tests.left_out,
         tests.two_coders,
+        tests.growth,
     )
     return TieredSummary(**vars(summary), tiers=by_tier) if by_tier else summary
 

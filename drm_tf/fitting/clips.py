@@ -13,6 +13,7 @@ from drm_tf.fitting.dataset import Dataset
 from drm_tf.fitting.estimator import fit_head
 from drm_tf.fitting.examples import Examples, Windows, balanced, linked, split_parts
 from drm_tf.fitting.folds import FittedFold, untested_result
+from drm_tf.fitting.growth import Effort
 from drm_tf.fitting.names import Names, in_order
 from drm_tf.runs.results import ClipResult
 from drm_tf.settings import Settings
@@ -41,7 +42,8 @@ def fit_clips(data: Dataset, settings: Settings, fold: str, names: Names) -> Fit
         np.repeat(split_parts(labels, groups, bundles), each),
     )
     directions = in_order(names, description.classes)
-    fit = fit_head(examples, settings.head.inputs, labels_moments=False, names=directions)
+    effort = Effort("clips", len(clips), np.repeat(groups, each), np.repeat(bundles, each))
+    fit = fit_head(examples, settings.head.inputs, False, names=directions, effort=effort)
     result = untested_result(fold, len(clips), examples, fit)
     if tests := [entries[id_] for id_ in sides.test]:
         found = _windows(data, tests).label(fit.head)[0]

@@ -9,9 +9,11 @@ from scipy import linalg, special
 from drm_tf.data.windows import REACH
 from drm_tf.fitting.basis import Basis
 from drm_tf.fitting.examples import PARTS, Examples, Windows, sample_by_class, standing_for
+from drm_tf.fitting.growth import Effort, measure_growth
 from drm_tf.fitting.ridge import fit_scales, held_out_scores, least_losses, solve_by_part
 from drm_tf.modern import descriptors
 from drm_tf.modern.head import FittedHead, channel_scales
+from drm_tf.runs.results import Growth
 
 BLOCK_WEIGHTS, SEARCH_ROUNDS = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0), 2
 # The deviation of a block weight's logarithm, before any evidence.
@@ -44,6 +46,7 @@ class Fit:
     without: tuple[FittedHead, ...]
     held_out_logits: np.ndarray
     names_weight: float | None
+    growth: Growth | None
 
 
 def fit_head(
@@ -51,11 +54,13 @@ def fit_head(
     inputs: Sequence[str],
     labels_moments: bool,
     names: np.ndarray | None = None,
+    effort: Effort | None = None,
 ) -> Fit:
     """Takes the head's statistics from a sample, and weighs its blocks, before the ridge.
 
     Args:
         names: `[classes, size]`, the direction of each class's name among the global appearances.
+        effort: With it, the score's growth with the labels is measured too.
     """
     labels = np.unique(examples.labels, return_inverse=True)[1]
     sample = sample_by_class(labels, SAMPLE_SIZE)
@@ -65,7 +70,7 @@ def fit_head(
         weights = dict.fromkeys(blocks, MOMENT_BLOCK_WEIGHT)
     else:
         weights = _weigh(blocks, _Trial(labels, examples.weights, examples.parts).of(sample))
-    return _fit_ridge(examples, head, weights, BASIS_SIZE, is_linear=not labels_moments)
+    return _fit_ridge(examples, head, weights, BASIS_SIZE, not labels_moments, effort)
 
 
 def fit_live(examples: Examples, fit: Fit, ahead: int) -> dict[str, np.ndarray]:
@@ -77,7 +82,12 @@ def fit_live(examples: Examples, fit: Fit, ahead: int) -> dict[str, np.ndarray]:
 
 
 def _fit_ridge(
-    examples: Examples, head: FittedHead, weights: dict[str, float], size: int, is_linear: bool
+    examples: Examples,
+    head: FittedHead,
+    weights: dict[str, float],
+    size: int,
+    is_linear: bool,
+    effort: Effort | None = None,
 ) -> Fit:
     """Fits the ridge in the span of `size` examples, and the scales that calibrate its scores."""
     present, labels = np.unique(examples.labels, return_inverse=True)
@@ -112,10 +122,14 @@ def _fit_ridge(
             own["trust"] = np.array([trust], "float32")
         return replace(head, weights={**head.weights, **own})
 
+    def to_logits(found: np.ndarray) -> np.ndarray:
+        return for_all_classes(scale * found + trust * named + shift, ABSENT_LOGIT)
+
     *without, whole = map(head_with, solutions, edge_solutions)
-    logits = for_all_classes(scale * scores + trust * named + shift, ABSENT_LOGIT)
     names_weight = trust * _spread(named - usual) if "names" in head.weights else None
-    return Fit(whole, weights, tuple(without), logits, names_weight)
+    solved = basis.rows, trial.targets, scores
+    growth = measure_growth(effort, examples, *solved, to_logits) if effort else None
+    return Fit(whole, weights, tuple(without), to_logits(scores), names_weight, growth)
 
 
 class _Trial:

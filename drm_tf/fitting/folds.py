@@ -46,5 +46,5 @@ def untested_result(fold: str, training_clips: int, examples: Examples, fit: Fit
         float(np.average(labels == answers, weights=counts))
         for answers in (fit.held_out_logits.argmax(axis=1), majority)
     )
-    held_out = HeldOut(accuracy, guess, fit.block_weights, fit.names_weight)
+    held_out = HeldOut(accuracy, guess, fit.block_weights, fit.names_weight, fit.growth)
     return FoldResult(fold, training_clips, majority, (), (), {}, held_out=held_out)

@@ -31,6 +31,7 @@ from drm_tf.fitting.examples import (
     standing_for,
 )
 from drm_tf.fitting.folds import FittedFold, untested_result
+from drm_tf.fitting.growth import Effort
 from drm_tf.fitting.names import Names, in_order
 from drm_tf.fitting.stretches import Stretch, held_out_together, side_of
 from drm_tf.modern.head import FittedHead
@@ -76,7 +77,9 @@ def fit_moments(data: Dataset, settings: Settings, fold: str, names: Names) -> F
     sides, entries = described.fold(fold), {piece.id: piece for piece in described.clips}
     pieces = [entries[id_] for id_ in sides.train + sides.validation]
     training, idle = side_of(data, pieces), str(described.background)
-    fitted = fit_stretches(training, described.classes, idle, settings, data.twins, names)
+    fitted = fit_stretches(
+        training, described.classes, idle, settings, data.twins, names, with_growth=True
+    )
     tests = [entries[id_] for id_ in sides.test]
     judged = [each.part(*times) for each in side_of(data, tests) for times in each.judged]
     tracks = [(each.truth, fitted.track(each)) for each in judged]
@@ -99,6 +102,7 @@ def fit_stretches(
     settings: Settings,
     twins: Iterable[tuple[str, str]] = (),
     names: Names | None = None,
+    with_growth: bool = False,
 ) -> MomentFit:
     """The decoding is chosen on each stretch as the head that never saw it labels it."""
     stretches, own_groups = held_out_together(stretches, twins)
@@ -119,7 +123,10 @@ def fit_stretches(
         edges[chosen],
     )
     directions = in_order(names or {}, classes)
-    fit = fit_head(examples, settings.head.inputs, labels_moments=True, names=directions)
+    minutes = sum(each.truth.coded_seconds for each in stretches) / 60
+    effort = Effort.of_moments(examples, groups[chosen], minutes, int(is_answer.sum()))
+    measured = effort if with_growth else None
+    fit = fit_head(examples, settings.head.inputs, True, names=directions, effort=measured)
     part_of = dict(zip(groups.tolist(), parts.tolist(), strict=True))
     heads = [fit.without[part_of[n]] if n in part_of else fit.head for n in own_groups.tolist()]
     fitted = MomentFit(classes, background, examples, fit, list(zip(stretches, heads, strict=True)))

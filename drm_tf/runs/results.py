@@ -8,6 +8,8 @@ from drm_tf.data.recordings import LabelledSpan, Recording
 
 # Stands for the last stage of the modern model, which has none.
 FIT = "fit"
+# A gain in accuracy that isn't worth twice the coding.
+SMALL_GAIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,44 @@ class ClipResult:
 
 
 @dataclass(frozen=True)
+class Growth:
+    """The held-out accuracy of fits on about twice as many labels each, up to all of them.
+
+    Attributes:
+        unit: Of the `amounts` that were learnt from: "clips", "minutes" or "answers".
+        margin: Half the 95% interval of what the last step gained.
+    """
+
+    unit: str
+    amounts: tuple[float, ...]
+    accuracies: tuple[float, ...]
+    margin: float
+
+    @property
+    def is_rising(self) -> bool | None:
+        """None if the last step may have gained nothing, and may have gained much."""
+        gain = self.accuracies[-1] - self.accuracies[-2]
+        if min(gain + self.margin, 1 - self.accuracies[-1]) < SMALL_GAIN:
+            return False
+        return True if gain > self.margin else None
+
+    def shown(self, amount: float) -> str:
+        return f"{amount:.{int(self.unit == 'minutes')}f}"
+
+    def __str__(self) -> str:
+        (before, after), (low, high) = map(self.shown, self.amounts[-2:]), self.accuracies[-2:]
+        verdict = {
+            True: "It is still rising, so coding more should help.",
+            False: "It has levelled off, so more of the same footage will add little.",
+            None: "It may still be rising, but there are too few labels to be sure.",
+        }[self.is_rising]
+        return (
+            f"From {before} to {after} {self.unit}, held-out accuracy went from {low:.1%} to "
+            f"{high:.1%}, give or take {100 * self.margin:.1f} points. {verdict}"
+        )
+
+
+@dataclass(frozen=True)
 class HeldOut:
     """What a fit found by holding out parts of its training side in turn.
 
@@ -122,6 +162,7 @@ class HeldOut:
     majority_accuracy: float
     block_weights: dict[str, float]
     names_weight: float | None = None
+    growth: Growth | None = None
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,12 @@ def test_evaluate_scores_the_timeline_and_draws_both_ribbons(run, capsys):
     assert (run.folder / "report.html").read_text().count('<span title="right, ') == 2
 
 
+def test_the_report_shows_the_score_against_the_minutes_used(run):
+    [growth] = drm_tf.evaluate(run).growth.values()
+    assert growth.unit == "minutes" and growth.amounts[-1] == pytest.approx(1, abs=0.2)
+    assert str(growth) in (run.folder / "report.html").read_text()
+
+
 def test_the_run_finds_the_spans_that_were_scored_live_too(labels, run):
     recognizer, video = drm_tf.Recognizer(run), labels.parent / "3.mp4"
     [(_, scored)] = run.result("2").timelines
