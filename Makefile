@@ -3,7 +3,7 @@
 SHELL := bash
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(VENV)/bin
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 COMMA := ,
 ADDONS := .venv-addons
 PEER := .venv-peer
@@ -14,7 +14,7 @@ INSTALLED := $(VENV)/.installed$(if $(HAS_GPU),-gpu)
 # Users' values travel through the environment unexpanded, so no character in them is special.
 TYPED := $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(name)))
 $(foreach name,$(filter-out FLAGS PYTHON VENV BIN,$(TYPED)), \
-    $(eval override export $(name) := $$(value $(name))))
+    $(eval override $(name) := $$(value $(name)))$(eval export $(name)))
 export DRM_TYPED := $(sort $(TYPED))
 export DRM_GOALS := $(MAKECMDGOALS)
 export DRM_TARGET = $@

@@ -4,6 +4,13 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+# As a package of its own, gin/ would hide the gin library.
+GIN_FOLDERS = {
+    "drm_tf.gin_files": "gin",
+    "drm_tf.gin_files.presets": "gin/presets",
+    "drm_tf.gin_files.variants": "gin/variants",
+}
+
 setup(
     name="drm-tf",
     version="0.3.0",
@@ -12,10 +19,11 @@ setup(
     long_description_content_type="text/markdown",
     license="Apache-2.0",
     python_requires=">=3.11",
-    packages=find_packages(include=["drm_tf*", "data_prep*"]),
-    # drm_tf/gin_files links to gin/, which as a package of its own would hide the gin library.
+    packages=[*find_packages(include=["drm_tf*", "data_prep*"]), *GIN_FOLDERS],
+    package_dir=GIN_FOLDERS,
     package_data={
-        "drm_tf": ["gin_files/**/*.gin", "evaluation/*.html", "serving/outputs/page/*", "py.typed"]
+        "": ["*.gin"],
+        "drm_tf": ["evaluation/*.html", "serving/outputs/page/*", "py.typed"],
     },
     install_requires=[
         "absl-py>=2.1,<3",
@@ -33,7 +41,9 @@ setup(
         "msgspec>=0.22,<1",
         "natsort>=8,<9",
         "numpy>=2,<3",
-        "opencv-python-headless>=5.1,<6",
+        "opencv-python-headless>=5,<6",
+        # Later wheels need macOS 15.
+        "opencv-python-headless<5.1; sys_platform == 'darwin'",
         "openpyxl>=3.1,<4",
         "pillow>=11,<14",
         "protobuf>=5,<8",
@@ -48,7 +58,10 @@ setup(
     ],
     extras_require={
         # Later cuDNN releases drop the V100, the P100 and the GTX 10 series.
-        "gpu": ["tensorflow[and-cuda]>=2.22,<3", "nvidia-cudnn-cu12==9.10.2.21"],
+        "gpu": [
+            "tensorflow[and-cuda]>=2.22,<3; sys_platform == 'linux'",
+            "nvidia-cudnn-cu12==9.10.2.21; sys_platform == 'linux'",
+        ],
         "cluster": ["distributed>=2025.1"],
         "dev": [
             "build",

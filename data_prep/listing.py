@@ -1,6 +1,5 @@
 """What labelled video a source holds, for scoring a model on it or showing it beside one."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from drm_tf.data.recordings import Recording, Tier, TierSpan
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError
 from drm_tf.progress import say
-from drm_tf.usage import option
+from drm_tf.usage import option, quoted
 from drm_tf.wording import some
 
 
@@ -94,6 +93,6 @@ def list_labels(path: Path, tiers: Sequence[Tier] = ()) -> dict[Path, list[TierS
         return {video.resolve(): spans for video, spans in spans_by_video(request).items() if spans}
     except UserError as error:
         raise UserError(
-            f"{error}\nTo use such flags, or to check it: drm-prep labels {shlex.quote(str(path))} "
+            f"{error}\nTo use such flags, or to check it: drm-prep labels {quoted(str(path))} "
             "> labels.csv, and give that CSV."
         ) from error

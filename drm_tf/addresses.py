@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import PurePosixPath
+from pathlib import PurePosixPath, PureWindowsPath
 
 SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+"
 HOST = r"([\w.-]*|\[[\w:.%]+\])(:\d{1,5})?"
 CERTAIN_HOST = r"(\d+(\.\d+){3}|localhost|\[.*\])(:\d+)?"
 HIDDEN = "(address hidden)"
+# An address that was taken for a path is printed as its system writes paths.
+PATH_KINDS = (PurePosixPath, PureWindowsPath)
 
 
 def is_address(text: str) -> bool:
@@ -34,6 +36,6 @@ def hide_addresses(message: str, words: Iterable[str]) -> str:
     """A message that may repeat these words of a command line, with each address cut short."""
     for word in sorted(filter(is_address, words), key=len, reverse=True):
         address = re.sub(r"^(--[\w-]+|[A-Z_]+)=", "", word)
-        for form in (repr(address)[1:-1], address, str(PurePosixPath(address))):
+        for form in (repr(address)[1:-1], address, *(str(kind(address)) for kind in PATH_KINDS)):
             message = message.replace(form, shown(address))
     return message

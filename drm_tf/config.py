@@ -19,7 +19,9 @@ from drm_tf.errors import UserError
 from drm_tf.settings import BASELINE_HEADS, BLOCK_INPUTS, FORMAT_2_HEAD, RIDGE_HEAD, Settings
 from drm_tf.usage import option
 
-GIN_FOLDER = Path(__file__).parent / "gin_files"
+# A wheel holds the clone's gin/ under this name. A link to it would not survive on Windows.
+_PACKAGED = Path(__file__).parent / "gin_files"
+GIN_FOLDER = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[1] / "gin"
 BASE_FILE = GIN_FOLDER / "base.gin"
 PAPER, MODERN = "paper", "modern"
 # Stands among a file's bound names for an `include` of base.gin or of a preset.

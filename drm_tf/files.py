@@ -45,12 +45,18 @@ def publish(target: Path) -> Iterator[Path]:
         yield scratch
         # Without this, a power cut can leave the new name pointing at unwritten data.
         for path in (scratch, *scratch.rglob("*")):
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            _sync(path)
         scratch.replace(target)
+
+
+def _sync(path: Path) -> None:
+    """Windows syncs only what is open for writing, and opens no folder."""
+    with suppress(PermissionError):
+        descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def claim_folder(folder: Path, kind: str) -> None:
@@ -142,6 +148,14 @@ def stamp(path: Path) -> str:
     paths = filter(Path.is_file, sorted(path.rglob("*"))) if path.is_dir() else [path]
     found = [(os.fsencode(each.resolve()), each.stat()) for each in paths if each.exists()]
     return fingerprint([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found])
+
+
+def relative(path: Path | str, folder: Path | str = ".") -> str:
+    """The way from a folder, with `/` on every system. To another drive, it is the whole path."""
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:
+        return Path(path).absolute().as_posix()
 
 
 def size(path: Path) -> int:

@@ -2,6 +2,8 @@
 
 import os
 import shlex
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -97,20 +99,20 @@ def option(flag: str, value: object = None) -> str:
         for variables in (VARIABLES[made], *VARIABLES.values()):
             if names := [name for name in variables if variables[name] == flag]:
                 name = next(filter(os.environ.get, names), names[0])
-                return f"{name}={'' if value is None else _quoted(str(value))}"
+                return f"{name}={'' if value is None else quoted(str(value))}"
     return plain_flag(flag, *([] if value is None else [str(value)]))
 
 
 def plain_flag(flag: str, *values: str) -> str:
     """A flag that no variable stands for."""
     words = bare_flag(flag, *values)
-    return f"FLAGS={_quoted(words)}" if target() and not is_in_flags(flag) else words
+    return f"FLAGS={quoted(words)}" if target() and not is_in_flags(flag) else words
 
 
 def bare_flag(flag: str, *values: str) -> str:
     """A flag as it stands in FLAGS or on the command line, or else as a Python argument."""
     if _is_command:
-        return " ".join([flag, *map(_quoted, values)])
+        return " ".join([flag, *map(quoted, values)])
     name = flag.removeprefix("--").replace("-", "_")
     if not values:
         return _ARGUMENTS.get(flag, f"`{name}`")
@@ -123,6 +125,8 @@ def is_in_flags(flag: str) -> bool:
     return flag in (word.partition("=")[0] for word in os.environ.get("FLAGS", "").split())
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     """For a shell, and as people would type it."""
+    if sys.platform == "win32":  # Its shell knows only double quotes.
+        return subprocess.list2cmdline([text])
     return f'"{text}"' if "'" in text and not set(text) & set('"$`\\!') else shlex.quote(text)

@@ -45,6 +45,8 @@ def test_users_text_reaches_the_command_as_it_is(make, tmp_path):
             "predict --model=e --out=o --timeline -- v",
         ),
         ("evaluate DATASET=a SOURCE=s", "evaluate --dataset=a --source=s"),
+        ("agree SECOND=b FIRST=a", "agree -- a b"),
+        ("summarize SOURCE=s TIMELINES=t OUT=o", "summarize --out=o -- t s"),
         ("train RUN=r FOLD= CUDA_VISIBLE_DEVICES=1", "train --run=r"),
         (
             "tfrecords train evaluate DATASET=a SOURCE=s SEED=1",

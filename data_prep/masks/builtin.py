@@ -72,8 +72,8 @@ def _python_with_pip(scratch: str) -> str:
     if find_spec("pip"):
         return sys.executable
     with suppress(subprocess.CalledProcessError, SystemExit):  # Running it will say what is amiss.
-        venv.create(scratch, symlinks=True, with_pip=True)
-    return str(Path(scratch) / "bin" / "python")
+        venv.create(scratch, symlinks=sys.platform != "win32", with_pip=True)
+    return venv.EnvBuilder().ensure_directories(scratch).env_exe
 
 
 def _download() -> bytes:

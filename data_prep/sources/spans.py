@@ -3,7 +3,6 @@
 import csv
 import io
 import math
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,6 +17,7 @@ from data_prep.sources.recordings import background_class, describe_overlaps
 from data_prep.sources.spelling import spelled_as_text
 from data_prep.sources.tables.rows import read_rows
 from data_prep.sources.tiers import Layout
+from drm_tf import files
 from drm_tf.data.recordings import TierSpan
 from drm_tf.errors import UserError
 from drm_tf.progress import say
@@ -34,7 +34,7 @@ def labels_as_csv(request: Request) -> str:
     is_tiered = len({span.tier for spans in by_video.values() for span in spans}) > 1
     table.writerow(["path", "label", "start", "end", *["tier"] * is_tiered])
     for video, spans in by_video.items():
-        path = re.sub(r"^(?=[=+\-@'])", "./", Path(os.path.relpath(video, folder)).as_posix())
+        path = re.sub(r"^(?=[=+\-@'])", "./", files.relative(video, folder))
         for span in sorted(spans, key=lambda span: span.start):
             times = map(_time, (span.start, span.end)) if span.end < math.inf else ("", "")
             tier = [spelled_as_text(span.tier)] * is_tiered
@@ -99,7 +99,7 @@ def _listed(request: Request) -> SpansByVideo:
     by_video: SpansByVideo = defaultdict(list)
     folder = request.root.parent
     for clip in source.clips:
-        video = folder.absolute() / os.path.relpath(clip.view.path, folder.resolve())
+        video = folder.absolute() / files.relative(clip.view.path, folder.resolve())
         span = clip.view.span
         by_video[video].append(TierSpan(span.start, span.end, clip.label, tier=clip.tier))
     return by_video

@@ -4,6 +4,7 @@ import argparse
 import errno
 import gc
 import io
+import json
 import os
 import re
 import sys
@@ -21,6 +22,8 @@ ENVIRONMENT = {
     "OPENCV_LOG_LEVEL": "SILENT",
     "HF_HUB_VERBOSITY": "error",
 }
+
+IN_USE_ON_WINDOWS = (5, 32)
 
 
 class Parser(argparse.ArgumentParser):
@@ -67,6 +70,8 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> N
     except BrokenPipeError:
         sys.exit(1)
     except OSError as error:
+        if getattr(error, "winerror", None) in IN_USE_ON_WINDOWS:
+            sys.exit(f"error: {error}\nIf a program such as Excel has it open, close it and rerun.")
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             sys.exit("error: The disk is full. Finished work is intact: free some space and rerun.")
         sys.exit(hide_addresses(f"error: {error}", words))
@@ -78,4 +83,5 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> N
 def print_result(result: object, as_json: bool) -> None:
     import msgspec
 
-    print(msgspec.json.format(msgspec.json.encode(result)).decode() if as_json else result)
+    # As escapes, a name's letters survive any terminal's encoding.
+    print(json.dumps(json.loads(msgspec.json.encode(result)), indent=2) if as_json else result)

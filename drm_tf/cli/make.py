@@ -7,6 +7,7 @@ import difflib
 import os
 import re
 import shlex
+import subprocess
 import sys
 from collections.abc import Sequence
 
@@ -112,6 +113,8 @@ def main(words: Sequence[str]) -> None:
             return check(goals, typed)
         (program, command, *flags), target = words, os.environ["DRM_TARGET"]
         flags = arguments(target, read_by(target, goals, typed), flags)
+        if sys.platform == "win32":  # There, `execv` would return to make at once.
+            sys.exit(subprocess.call([program, command, *flags]))
         os.execv(program, [program, command, *flags])
     except UserError as error:
         sys.exit(f"error: {error}")

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import runpy
 import sys
 from typing import Any
 
@@ -23,6 +24,6 @@ def tensorboard(flags: argparse.Namespace) -> None:
     folder = (
         folder_flags.place(flags, "run", places.RUNS) if flags.run or flags.dataset else places.RUNS
     )
-    program = [sys.executable, "-m", "tensorboard.main", f"--logdir={folder}", *flags.other_flags]
+    sys.argv = ["tensorboard", f"--logdir={folder}", *flags.other_flags]
     del os.environ["TF_ENABLE_ONEDNN_OPTS"]  # It would only print a notice.
-    os.execv(sys.executable, program)
+    runpy.run_module("tensorboard.main", run_name="__main__")

@@ -61,14 +61,14 @@ class Origin:
         files.write_json(run / ORIGIN_FILE, self)
 
     def place(self, run: Path) -> Path:
-        return Path(os.path.relpath(run.resolve() / self.path))
+        return Path(files.relative(run.resolve() / self.path))
 
     def video(self, run: Path, item: Item) -> Path:
         return folder_of(self.place(run)) / str(item.video)
 
 
 def path_from(folder: Path, path: Path) -> str:
-    return os.path.relpath(path.resolve(), folder.resolve())
+    return files.relative(path.resolve(), folder.resolve())
 
 
 def folder_of(source: Path) -> Path:

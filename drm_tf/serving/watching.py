@@ -6,7 +6,8 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from itertools import count, takewhile
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def find_source(
     """A file, an address, a pipe, or a camera by its device or number: by default the first."""
     settings = settings or LiveSettings()
     if name and name.startswith("file://"):
-        name = unquote(urlsplit(name).path)
+        name = url2pathname(urlsplit(name).path)
     if name and is_address(name):
         _refuse_camera_settings(settings)
         if settings.verify and name.lower().startswith("rtmpts:"):

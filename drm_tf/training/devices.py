@@ -96,6 +96,8 @@ def use_device(device: str) -> list[tf.config.PhysicalDevice]:
 
 def _no_gpu() -> UserError:
     on_cpu = f"To use the CPU, pass {option('--device', 'cpu')}."
+    if sys.platform == "win32":
+        return UserError(f"On Windows, TensorFlow can use a GPU only under WSL 2. {on_cpu}")
     if not _cards():
         return UserError(f"There is no GPU: nvidia-smi is missing, or finds no card. {on_cpu}")
     # TensorFlow gives its reason once, as it starts, and only at a log level that we turn off.
@@ -125,8 +127,8 @@ def _megabytes(gpu: tf.config.PhysicalDevice) -> int:
 
 
 def _cards() -> list[tuple[str, str]]:
-    """Each NVIDIA card's name and megabytes, as nvidia-smi prints them."""
-    if shutil.which("nvidia-smi") is None:
+    """The name and the megabytes of each NVIDIA card that TensorFlow could have used."""
+    if sys.platform == "win32" or shutil.which("nvidia-smi") is None:
         return []
     query = ["nvidia-smi", "--query-gpu=name,memory.total", "--format=csv,noheader,nounits"]
     answer = subprocess.run(query, capture_output=True, text=True, check=False)

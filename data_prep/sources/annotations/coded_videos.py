@@ -28,6 +28,7 @@ from drm_tf.data import intervals
 from drm_tf.data.recordings import TierSpan, spans_within
 from drm_tf.data.video import VideoError, open_recording
 from drm_tf.errors import UserError
+from drm_tf.files import relative
 from drm_tf.progress import say
 from drm_tf.usage import bare_flag
 
@@ -55,7 +56,7 @@ class Annotations:
     left_out: Counter[str] = field(default_factory=Counter)
 
     def name_of(self, path: Path) -> str:
-        return Path(os.path.relpath(path, self.folder)).as_posix()
+        return relative(path, self.folder)
 
     def spans_of(self, coded: CodedVideo) -> list[TierSpan]:
         return [span for span in coded.spans if span.label in self.labels]

@@ -17,6 +17,8 @@ from drm_tf.wording import some
 
 SOUND_SUFFIXES = (".aac", ".aif", ".aiff", ".flac", ".m4a", ".mp3", ".oga", ".opus", ".wav", ".wma")
 MAX_FOLDER_DEPTH = 4
+# `file:///C:/a.mp4` leaves a slash before the drive.
+DRIVE_SLASH = re.compile(r"^/(?=[A-Za-z]:/)")
 
 
 def is_sound(link: str) -> bool:
@@ -49,7 +51,7 @@ class VideoFinder:
         # A copy of a study uses its own videos, though the originals may still be in place.
         beside = [folder / path for path in paths if not path.is_absolute()]
         beside += [folder / Path(*path.parts[-2:]) for path in paths if len(path.parts) > 2]
-        absolute = [Path(path) for path in paths if path.is_absolute()]
+        absolute = [Path(DRIVE_SLASH.sub("", str(path))) for path in paths if path.is_absolute()]
         for place in (*beside, *absolute):
             if os.path.isfile(place):  # noqa: PTH113 (A link may be too long to be a path.)
                 return Path(os.path.normpath(place))

@@ -24,6 +24,7 @@ from data_prep.sources.tables.time_units import FrameClock, check_unit
 from data_prep.sources.tiers import lay_out
 from data_prep.sources.video_files import recording_names, without_video_suffix
 from data_prep.splits import folds
+from drm_tf import files
 from drm_tf.data import intervals
 from drm_tf.data.intervals import Interval
 from drm_tf.data.video import Span, VideoError
@@ -260,7 +261,7 @@ class _RowReader:
             return path, str(error).partition(". Put the right")[0] + ". Give the video's own path."
 
     def _relative(self, number: int, role: str = "path") -> str:
-        return Path(os.path.relpath(self.path(number, role), self._folder)).as_posix()
+        return files.relative(self.path(number, role), self._folder)
 
     def _span(self, cells: Mapping[str, str]) -> Span:
         closing = "duration" if "duration" in cells else "end"

@@ -12,7 +12,7 @@ import msgspec
 from drm_tf.data import guesses
 from drm_tf.data.guesses import GuessedTier, Guesses
 from drm_tf.data.recordings import LabelledSpan, Tier
-from drm_tf.serving.outputs.links import relative_link
+from drm_tf.serving.outputs.links import as_url, relative_link
 
 TIER_TYPE = "default-lt"
 SCHEMA = {
@@ -85,4 +85,5 @@ def _links(video: Path, folder: Path) -> dict[str, str]:
     """
     link = NOT_IN_XML.sub("_", relative_link(video, folder))
     kind = MIME_TYPES.get(video.suffix.lower(), "video/*")
-    return {"MEDIA_URL": link, "MIME_TYPE": kind, "RELATIVE_MEDIA_URL": link}
+    relative = {"RELATIVE_MEDIA_URL": link} if link == as_url(link) else {}
+    return {"MEDIA_URL": as_url(link), "MIME_TYPE": kind, **relative}

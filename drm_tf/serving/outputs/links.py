@@ -1,16 +1,21 @@
 """How a timeline's files point to its video."""
 
-import os
 from pathlib import Path
+
+from drm_tf import files
 
 
 def relative_link(video: Path, folder: Path) -> str:
     """From the folder to the video. It starts with a dot, so no program takes it for a flag."""
-    path = video.parent.resolve() / video.name
-    if path.anchor != folder.resolve().anchor:  # Windows has no way from one drive to another.
-        return path.as_posix()
-    relative = Path(os.path.relpath(path, folder.resolve())).as_posix()
-    return relative if relative.startswith("../") else f"./{relative}"
+    way = files.relative(video.parent.resolve() / video.name, folder.resolve())
+    return way if way.startswith("../") or Path(way).is_absolute() else f"./{way}"
+
+
+def as_url(link: str) -> str:
+    """Windows has no relative way to another drive, and a whole path there needs its scheme."""
+    if link.startswith("."):
+        return link
+    return f"file:{link}" if link.startswith("//") else f"file:///{link.removeprefix('/')}"
 
 
 def spells_whole_path(video: Path, folder: Path) -> bool:
