@@ -9,8 +9,8 @@ import numpy as np
 
 from drm_tf.data.preparation import thumbnail
 from drm_tf.data.sampling import FRAMES, Sampling
-from drm_tf.data.video import Gap, Video, VideoError, frames_every, open_recording
-from drm_tf.data.video.moments import in_chunks
+from drm_tf.data.video import Gap, Video, VideoError, open_recording
+from drm_tf.data.video.moments import in_chunks, needed_frames_every
 from drm_tf.features.extractor import Extractor, Steps
 from drm_tf.features.store import IdentifiedVideo, Store, entry_name
 
@@ -55,7 +55,8 @@ def analyze_recording(
 
     def parts() -> Iterator[Steps]:
         last: list[np.ndarray] = []
-        for chunk in in_chunks(extractor.prepare(f.image) for f in frames_every(video, step)):
+        frames = needed_frames_every(video, step)
+        for chunk in in_chunks(extractor.prepare(frame.image) for frame in frames):
             if len(last) + len(chunk) < 2:
                 raise VideoError(video.path, f"It is shorter than one step of {step:.3g} s.")
             thumbnails.append(np.array(list(map(thumbnail, chunk))))

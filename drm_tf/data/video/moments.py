@@ -3,8 +3,9 @@
 import itertools
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -12,6 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from drm_tf.data.video.frames import LONG_INTERVAL, TIME_ROUNDING, Frame, Gap, Video
+from drm_tf.data.video.reading import PossibleDamage, VideoFile
 
 T = TypeVar("T")
 
@@ -31,9 +33,29 @@ def in_chunks(frames: Iterator[T]) -> Iterator[list[T]]:
 
 def frames_every(video: Video, step: float, start: float = 0.0) -> Iterator[Frame]:
     """The frame for each moment `start + n * step`: the next, or one that is being held."""
+    return _at_moments(video.frames(), video.interval, step, start)
+
+
+def needed_frames_every(video: Video, step: float) -> Iterator[Frame]:
+    """The same frames from the start of a whole video, with as few others decoded as can be."""
+    given = 0
+    if isinstance(video, VideoFile):
+        listed = (Frame(n, time, "", partial(np.empty, 0)) for n, time in enumerate(video.times))
+        numbers = [frame.number for frame in _at_moments(listed, video.interval, step, 0.0)]
+        with suppress(PossibleDamage):
+            for frame in video.frames_among(numbers):
+                given += 1
+                yield frame
+            return
+    yield from itertools.islice(frames_every(video, step), given, None)
+
+
+def _at_moments(
+    frames: Iterable[Frame], interval: float, step: float, start: float
+) -> Iterator[Frame]:
     moment, before = 0, None
-    soon = LONG_INTERVAL * video.interval
-    for frame in video.frames():
+    soon = LONG_INTERVAL * interval
+    for frame in frames:
         while (wait := frame.seconds - (start + moment * step)) >= -TIME_ROUNDING:
             yield before if before and wait > soon else frame
             moment += 1

@@ -1,7 +1,8 @@
 """Decoding a recording: each frame at the time that a player shows it, and no loss unnoticed."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -36,6 +37,10 @@ from drm_tf.data.video.truncation import check_whole
 # A whole file can have packets without a picture of their own: a second field, or a reference
 # that is never shown. It doesn't have more than this many in a row.
 MAX_SILENT_PACKETS = 2
+
+
+class PossibleDamage(Exception):
+    """A video has to be read frame by frame."""
 
 
 def read_frames(path: str | Path) -> Iterator[Frame]:
@@ -110,6 +115,36 @@ class VideoFile:
             end = before + self._broken_off * self.interval
             self.gaps.append(Gap(round(before, 3), end, self._broken_off, end, breaks_off=True))
 
+    def frames_among(self, numbers: Sequence[int]) -> Iterator[Frame]:
+        """The frames at these places in `times`, which never fall, as `frames` would give them.
+
+        It decodes no other frame unless something is built on that.
+
+        Raises:
+            PossibleDamage: At the first sign of anything unusual, which only `frames` can measure.
+        """
+        packets, self.gaps = self._packets, []
+        is_plain = packets.timed and not packets.in_turn and np.diff(self.times).all()
+        if not is_plain or packets.corrupt.any() or len(packets.holes) or self._broken_off:
+            raise PossibleDamage
+        waiting, display = deque(numbers), None
+        is_needed = np.isin(packets.times, self.times[[0, *numbers]]).tolist()
+        for picture in self._pictures(is_needed):
+            if picture is None or picture.is_corrupt or picture.pts not in range(len(is_needed)):
+                raise PossibleDamage
+            check_size(self.path, picture.width, picture.height)
+            display, seconds = display or Display(picture, self.path), packets.times[picture.pts]
+            if waiting and self.times[number := waiting[0]] == seconds:
+                show = partial(display.show, picture)
+                frame = Frame(number, float(seconds), f"frame{number + 1:06d}", show)
+                while waiting and waiting[0] == number:
+                    waiting.popleft()
+                    yield frame
+            elif waiting and self.times[waiting[0]] < seconds:
+                raise PossibleDamage
+        if waiting:
+            raise PossibleDamage
+
     def _timed_pictures(self) -> Iterator[tuple[av.VideoFrame, float, bool] | None]:
         """Each picture with its time and whether it is damaged, or `None` for a failed packet."""
         packets = self._packets
@@ -135,19 +170,25 @@ class VideoFile:
             flagged = own < len(packets.corrupt) and bool(packets.corrupt[own])
             yield picture, seconds, picture.is_corrupt or flagged or passed_over
 
-    def _pictures(self) -> Iterator[av.VideoFrame | None]:
+    def _pictures(self, is_needed: Sequence[bool] = ()) -> Iterator[av.VideoFrame | None]:
         """Decodes past errors. Packets are stamped with their numbers, which pictures then bear.
 
         A picture's `pts` names its own packet, and its `dts` the packet that brought it out.
+
+        Args:
+            is_needed: For each packet, whether its picture is. Any other may be left out.
         """
         with opened(self.path) as (container, stream):
             decoder = stream.codec_context
             decoder.options = dict(DECODER_OPTIONS)
             decoder.thread_type, decoder.thread_count = "AUTO", self._threads
-            number = 0
+            # In HEVC, a picture that is marked as no reference may still be one for a higher layer.
+            can_skip, number = decoder.name == "h264", 0
             for packet in demux(container, stream):
                 if not is_placeholder(packet, number):
                     packet.pts = packet.dts = number
+                    if can_skip and number < len(is_needed):
+                        decoder.skip_frame = "DEFAULT" if is_needed[number] else "NONREF"
                     number += 1
                     yield from _decode(decoder, packet)
             yield from _decode(decoder, None)
