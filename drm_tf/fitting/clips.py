@@ -1,6 +1,6 @@
 """Fitting and testing one fold of clips. Each sampling of a clip is an example."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from drm_tf.data.sampling import FRAMES
 from drm_tf.data.video.frames import TIME_ROUNDING
 from drm_tf.evaluation.familiarity import MAX_EXAMPLES, Familiarity
 from drm_tf.fitting.dataset import Dataset
-from drm_tf.fitting.estimator import fit_head
+from drm_tf.fitting.estimator import fit_head, fit_sliding
 from drm_tf.fitting.examples import Examples, Windows, balanced, linked, split_parts
 from drm_tf.fitting.folds import FittedFold, untested_result
 from drm_tf.fitting.growth import Effort
@@ -21,8 +21,14 @@ from drm_tf.settings import Settings
 REACH = (FRAMES - 1) // 2
 
 
-def fit_clips(data: Dataset, settings: Settings, fold: str, names: Names) -> FittedFold:
-    """The head holds out parts in turn, so it learns from the validation clips too."""
+def fit_clips(
+    data: Dataset, settings: Settings, fold: str, names: Names, sliding: Container[str] = ()
+) -> FittedFold:
+    """The head holds out parts in turn, so it learns from the validation clips too.
+
+    Args:
+        sliding: The folds that also get a head for timelines.
+    """
     description = data.description
     sides, entries = description.fold(fold), {clip.id: clip for clip in description.clips}
     clips = [entries[id_] for id_ in sides.train + sides.validation]
@@ -55,7 +61,9 @@ def fit_clips(data: Dataset, settings: Settings, fold: str, names: Names) -> Fit
     sample = slice(None, None, -(-len(clips) // MAX_EXAMPLES))
     first = fit.head.inputs[0]
     looks = np.stack([data.features[clip.id][0].rows([first])[first] for clip in clips[sample]])
-    return FittedFold(fit.head, result, Familiarity.fit(looks, groups[sample].tolist()))
+    further = fit_sliding(examples, fit) if fold in sliding else {}
+    head = replace(fit.head, weights={**fit.head.weights, **further})
+    return FittedFold(head, result, Familiarity.fit(looks, groups[sample].tolist()))
 
 
 def _windows(data: Dataset, clips: Sequence[ClipEntry]) -> Windows:

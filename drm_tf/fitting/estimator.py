@@ -12,7 +12,7 @@ from drm_tf.fitting.examples import PARTS, Examples, Windows, sample_by_class, s
 from drm_tf.fitting.growth import Effort, measure_growth
 from drm_tf.fitting.ridge import fit_scales, held_out_scores, least_losses, solve_by_part
 from drm_tf.modern import descriptors
-from drm_tf.modern.head import FittedHead, channel_scales
+from drm_tf.modern.head import SLIDING, FittedHead, channel_scales
 from drm_tf.runs.results import Growth
 
 BLOCK_WEIGHTS, SEARCH_ROUNDS = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0), 2
@@ -22,6 +22,8 @@ WEIGHT_SPREAD = 1.5
 MOMENT_BLOCK_WEIGHT, LIVE_BLOCK_WEIGHT = 0.75, 0.25
 # Statistics and choices come from a sample, and the fit is exact up to this many examples.
 SAMPLE_SIZE, BASIS_SIZE, LIVE_BASIS_SIZE = 512, 2048, 768
+# The steps by which the sliding head sees each clip shifted. They would cost clips accuracy.
+SLIDES, SLIDING_SAMPLE_SIZE = (-3, 0, 3), 192
 # In nats: the evidence at which names are as likely as not to mean something.
 NAMES_DOUBT = 3.0
 # The least scale of the scores, which keeps their ranking when nothing could be tested.
@@ -77,8 +79,31 @@ def fit_live(examples: Examples, fit: Fit, ahead: int) -> dict[str, np.ndarray]:
     """The further weights of a head for windows that end this many steps past their middle."""
     seen = replace(examples, windows=examples.windows.seeing(ahead))
     weights = dict.fromkeys(fit.block_weights, LIVE_BLOCK_WEIGHT)
-    live = _fit_ridge(seen, fit.head, weights, LIVE_BASIS_SIZE, is_linear=True).head.weights
-    return {f"{name}/{ahead}": live[name] for name in ("kernel", "bias", "trust") if name in live}
+    return _named(_fit_ridge(seen, fit.head, weights, LIVE_BASIS_SIZE, is_linear=True), ahead)
+
+
+def fit_sliding(examples: Examples, fit: Fit) -> dict[str, np.ndarray]:
+    """The further weights of a head of clips for windows that slide, and are seldom centred."""
+    each = np.repeat(np.arange(len(examples.labels)), len(SLIDES))
+    places = examples.windows.places[each]
+    places[:, 1] += np.resize(SLIDES, len(each))
+    shifted = Examples(
+        replace(examples.windows, places=places),
+        examples.labels[each],
+        examples.weights[each] / len(SLIDES),
+        examples.class_weights,
+        examples.parts[each],
+    )
+    head, labels = fit.head, np.unique(shifted.labels, return_inverse=True)[1]
+    sample = sample_by_class(labels, SLIDING_SAMPLE_SIZE)
+    blocks = head.normalize(head.describe(np.concatenate([*shifted.windows[sample].chunks(head)])))
+    weights = _weigh(blocks, _Trial(labels, shifted.weights, shifted.parts).of(sample))
+    return _named(_fit_ridge(shifted, head, weights, BASIS_SIZE, is_linear=True), SLIDING)
+
+
+def _named(fit: Fit, suffix: object) -> dict[str, np.ndarray]:
+    own = fit.head.weights
+    return {f"{name}/{suffix}": own[name] for name in ("kernel", "bias", "trust") if name in own}
 
 
 def _fit_ridge(

@@ -89,7 +89,9 @@ class Fitting:
         return f"these have changed: {describe_changes(before.items, self.origin.items, unit)}"
 
     def _fit_into(self, folder: Path, folds: Sequence[str]) -> None:
-        fit = fit_tiers if self.data.description.recordings else fit_clips
+        # Beside a final model, the folds are only there to be scored.
+        of_clips = partial(fit_clips, sliding=[FINAL] if FINAL in folds else folds)
+        fit = fit_tiers if self.data.description.recordings else of_clips
         own = partial(fit, self.data, self.description.settings, names=self._names)
         # A fold of moments may need half a gigabyte.
         at_once = min(CORES, 2) if self.data.description.recordings else CORES

@@ -15,6 +15,7 @@ from drm_tf.modern.descriptors import describe_clips, describe_moments, unit_len
 VARIANCE_FLOOR = 0.1
 # Names are held against the mean look of this many steps to either side, which is a whole clip.
 NAMED_REACH = 9
+SLIDING = "sliding"
 
 
 def channel_scales(variance: np.ndarray) -> np.ndarray:
@@ -39,8 +40,9 @@ class FittedHead:
             descriptor's likeness to each of some `landmarks`. `names` maps a step to how well each
             class's name fits it, and that counts as much as `trust` says. `kernel/5`, `bias/5` and
             `trust/5` are those of a live head, which is linear and sees only five steps ahead.
-            The heads of several tiers are held together under `tier0/`, `tier1/` and so on. Their
-            steps and logits lie side by side.
+            A head of clips may have `kernel/sliding` and so on, for timelines. The heads of several
+            tiers are held together under `tier0/`, `tier1/` and so on. Their steps and logits lie
+            side by side.
     """
 
     inputs: tuple[str, ...]
@@ -65,6 +67,13 @@ class FittedHead:
             for own in map("tier{}/".format, count())
         )
         return [replace(self, weights=weights) for weights in takewhile(bool, parts)]
+
+    @property
+    def sliding(self) -> "FittedHead":
+        """The head for windows that slide over a recording, or this one if it has no other."""
+        end = f"/{SLIDING}"
+        own = {k.removesuffix(end): v for k, v in self.weights.items() if k.endswith(end)}
+        return replace(self, weights={**self.weights, **own})
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -138,7 +147,10 @@ class FittedHead:
                 window gets the head that sees furthest within that. The full head does without
                 the furthest of its wide means.
         """
-        outputs = self.outputs(windows) if ahead is None else self._outputs_so_far(windows, ahead)
+        if ahead is not None and self.labels_moments:
+            outputs = self._outputs_so_far(windows, ahead)
+        else:
+            outputs = self.outputs(windows)
         logits = outputs[:, :-1] if self.labels_moments else outputs
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True), outputs[:, -1] * self.labels_moments

@@ -71,13 +71,14 @@ class LiteRuntime(Runtime):
         return self._reduce(steps, np.arange(len(steps)))
 
     def classify_features(self, features: np.ndarray) -> np.ndarray:
-        return self.label_moments(features, None)[0]
+        with self._one_blas_thread():
+            return self._head.label(features)[0]
 
     def label_moments(
         self, windows: np.ndarray, ahead: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         with self._one_blas_thread():
-            return self._head.label(windows, ahead)
+            return self._head.sliding.label(windows, ahead)
 
     def explain(self, pictures: Pictures) -> list[Explanation]:
         found, size = self.extractor.analyze(list(pictures)), looks.MOTION_SIZE[::-1]

@@ -157,6 +157,25 @@ def test_many_clips_are_fitted_through_a_sample_without_loss(monkeypatch):
     assert accuracy(fit(examples), test) > exact - 0.04 > 0.8
 
 
+def test_the_sliding_head_knows_an_act_that_is_off_centre():
+    def clips(seed, shift):
+        """The class is whether a cue comes before another or after it."""
+        random, labels = np.random.default_rng(seed), balanced(20, classes=2)
+        motion = random.normal(0, 0.1, (40, 19, 2))
+        motion[:, 8, 0] += 1
+        motion[np.arange(40), 6 + 4 * labels, 1] += 1
+        sources = [Steps({"global_motion": each}) for each in motion]
+        windows = Windows(sources, np.array([(n, 9 + shift, 0, 18) for n in range(40)]), 9)
+        return Examples(windows, labels, np.ones(40), np.ones(2), np.arange(40) % 5)
+
+    found, test = estimator.fit_head(clips(0, 0), ["global_motion"], False), clips(1, 4)
+    weights = {**found.head.weights, **estimator.fit_sliding(clips(0, 0), found)}
+    head = replace(found.head, weights=weights)
+    plain, sliding = (test.windows.label(each)[0] for each in (head, head.sliding))
+    right = np.arange(40), test.labels
+    assert sliding[right].mean() > 0.95 > 0.9 > plain[right].mean()
+
+
 def draw_moments(seed):
     """The class is whether a cue at the moment agrees with one that came long before."""
     random, count = np.random.default_rng(seed), 200

@@ -124,11 +124,11 @@ def test_its_timeline_finds_a_known_action_and_leaves_strange_footage_alone(
     frames = np.stack([frame.image for frame in read_frames(records.folder / f"videos/{nod}.mp4")])
     black = np.zeros_like(frames)
     assert [modern_recognizer.classify(each).familiar for each in (frames, black)] == [True, False]
-    recording = np.concatenate([black, black, frames, black, black])
-    spans = modern_recognizer.timeline(recording, threshold=0.3, rate=10).spans
-    # Windows that are partly black get any label, but the one that holds the action is sure.
-    assert [s.label for s in spans if s.start < 10 < s.end] == [nod.split("/")[0]]
-    assert spans[0].start > 7.5 and spans[-1].end < 12.5
+    # The picture holds still about the action. A cut from black would be motion that no clip has.
+    held = np.pad(frames, ((40, 40), (0, 0), (0, 0), (0, 0)), "edge")
+    [span] = modern_recognizer.timeline(np.concatenate([black, held, black]), rate=10).spans
+    assert span.label == nod.split("/")[0]
+    assert 7.5 < span.start < 9.5 and 10.5 < span.end < 12.5
 
 
 def test_one_command_scores_the_folds_and_leaves_a_model(drm):
