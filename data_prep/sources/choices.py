@@ -10,6 +10,15 @@ from drm_tf.usage import bare_flag
 MAX_CHOICES = 60
 
 
+class UnknownChoice(UserError):
+    """A flag's value means none of a source's names."""
+
+    def __init__(self, flag: str, pattern: str, choices: Mapping[str, str]) -> None:
+        offer = listing(flag, choices)
+        super().__init__(f"{bare_flag(flag)} names {pattern!r}. The choices are:{offer}")
+        self.flag, self.pattern = flag, pattern
+
+
 def matching(patterns: Iterable[str], names: Collection[str]) -> dict[str, list[str]]:
     """The names that each pattern means: itself in any spelling, or else as a wildcard."""
     return {
@@ -23,9 +32,7 @@ def choose(flag: str, patterns: Sequence[str], choices: Mapping[str, str]) -> se
     """The names that a flag's values mean. `choices` has a remark, or nothing, for each name."""
     found = matching(patterns, choices)
     if unknown := [pattern for pattern, names in found.items() if not names]:
-        raise UserError(
-            f"{bare_flag(flag)} names {unknown[0]!r}. The choices are:{listing(flag, choices)}"
-        )
+        raise UnknownChoice(flag, unknown[0], choices)
     return {name for names in found.values() for name in names}
 
 

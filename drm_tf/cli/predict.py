@@ -17,8 +17,9 @@ from drm_tf.cli import folder_flags, model_flags
 from drm_tf.cli.model_flags import reporting_loss, video_path, warn_if_no_background
 from drm_tf.cli.summarize import add_table_flags
 from drm_tf.errors import UserError
-from drm_tf.progress import print_beside_bars, say
-from drm_tf.usage import option
+from drm_tf.progress import print_beside_bars, say, warn
+from drm_tf.serving.outputs.table_settings import TABLES, TableSettings
+from drm_tf.usage import command, option
 from drm_tf.wording import clock
 
 DEFAULT_TIMELINES = Path("timelines")
@@ -103,7 +104,6 @@ def _predict_timelines(flags: argparse.Namespace) -> None:
     recognizer = model_flags.load(flags)
     from drm_tf.cli.inputs import labels_beside, labels_from, list_videos
     from drm_tf.serving.batch import TimelineBatch
-    from drm_tf.serving.outputs.table_settings import TABLES, TableSettings
 
     folder, videos = flags.out or DEFAULT_TIMELINES, list(dict.fromkeys(list_videos(flags.videos)))
     tiers, settings = recognizer.card.tiers, TableSettings.of(flags.bin, flags.within)
@@ -118,11 +118,22 @@ def _predict_timelines(flags: argparse.Namespace) -> None:
         errors = _print_each(results, flags.json)
     is_study = videos != flags.videos or len(videos) > 1 or settings != TableSettings()
     if len(errors) < len(videos) and (is_study or (folder / TABLES).exists()):
-        from drm_tf.experiments.study_labels import tables_of_folder
-
-        tables = tables_of_folder(folder, recognizer.card.model_id, flags.labels, settings)
-        say(f"The tables of all the timelines in {folder} are in {tables}.")
+        _write_tables(folder, recognizer.card.model_id, flags.labels, settings)
     _refuse(errors, len(videos))
+
+
+def _write_tables(
+    folder: Path, model_id: str, labels: Path | None, settings: TableSettings
+) -> None:
+    """The timelines are whole by now, so labels that need a choice don't fail the command."""
+    from drm_tf.experiments.study_labels import tables_of_folder
+
+    try:
+        tables = tables_of_folder(folder, model_id, labels, settings)
+    except UserError as error:
+        warn(f"No tables were written. {command('summarize')} takes the flags for that.\n{error}")
+    else:
+        say(f"The tables of all the timelines in {folder} are in {tables}.")
 
 
 def _saved(stem: Path) -> Result:

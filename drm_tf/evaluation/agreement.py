@@ -251,13 +251,16 @@ def _figures(
     agreed = sum(each.sum(axis=0).trace() for each in confusions)
     return Figures(
         kappa=None if np.isnan(kappas[0]) else float(kappas[0]),
-        kappa_interval=_interval(kappas, with_spans),
+        kappa_interval=_interval(kappas, with_spans, (-1, 1)),
         f1_at_50=total.f1(0.5),
-        f1_at_50_interval=_interval(2 * matched / np.where(counts, counts, np.nan), with_spans),
+        f1_at_50_interval=_interval(
+            2 * matched / np.where(counts, counts, np.nan), with_spans, (0, 1)
+        ),
         onset_error=total.onset_error,
         onset_error_interval=_interval(
             _medians([each.onset_errors for each in spans], draws),
             sum(bool(each.onset_errors) for each in spans),
+            (0, np.inf),
         ),
         f1_at_10=total.f1(0.1),
         f1_at_25=total.f1(0.25),
@@ -281,13 +284,13 @@ def _medians(values: Sequence[Sequence[float]], draws: np.ndarray) -> np.ndarray
     return medians
 
 
-def _interval(drawn: np.ndarray, recordings: int) -> Bounds:
-    """A bootstrap of few recordings is too narrow, so its tails are set by Student's t."""
+def _interval(drawn: np.ndarray, recordings: int, limits: tuple[float, float]) -> Bounds:
+    """Student's, on the bootstrap's standard error. Its percentiles are too near with few."""
     if recordings < MIN_RECORDINGS or np.isnan(drawn[0]):
         return None
-    stretch = np.sqrt(recordings / (recordings - 1))
-    tail = special.ndtr(stretch * special.stdtrit(recordings - 1, 0.025))
-    low, high = np.nanquantile(drawn, [tail, 1 - tail])
+    error = np.nanstd(drawn) * np.sqrt(recordings / (recordings - 1))
+    margin = special.stdtrit(recordings - 1, 0.975) * error
+    low, high = np.clip([drawn[0] - margin, drawn[0] + margin], *limits)
     return float(low), float(high)
 
 

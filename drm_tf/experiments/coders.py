@@ -7,8 +7,9 @@ from operator import itemgetter
 
 from natsort import natsorted
 
-from data_prep.accounts import Codings, as_accounts
+from data_prep.accounts import as_accounts
 from data_prep.clips import Request
+from data_prep.label_files import Codings, check_flags
 from data_prep.namesakes import same_videos
 from data_prep.sources.choices import choose, matching
 from data_prep.sources.video_files import recording_names
@@ -51,7 +52,11 @@ def agreement_of(
             f"therefore count(s) as no independent coder: {some(corrected)}."
         )
     model = tiers_of(each for side in sides for each in side.timelines)
-    people = as_accounts([side.people for side in sides], first, *model)
+    check_flags([side.people for side in sides], first, model[0])
+    codings = [
+        side.people.one_for_each_video(own) for side, own in zip(sides, requests, strict=True)
+    ]
+    people = as_accounts(codings, first, *model)
     ones, others = (
         {each.video: each for each in (*own, *(_guesses(t, first) for t in side.timelines))}
         for side, own in zip(sides, people, strict=True)
@@ -95,7 +100,7 @@ def _read(request: Request, skip_bad: bool, by_name: bool) -> _Side:
     codings = read_labels(replace(request, with_corrections=False), skip_bad)
     if by_name:
         codings = codings.only(request.coding)
-    return replace(side, people=codings.one_for_each_video(request), corrected=codings.corrections)
+    return replace(side, people=codings, corrected=codings.corrections)
 
 
 def _guesses(timeline: SavedTimeline, request: Request) -> Account:

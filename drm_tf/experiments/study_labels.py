@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import filterfalse
 from pathlib import Path
 
-from data_prep.accounts import Codings, as_accounts, read_codings
+from data_prep.accounts import as_accounts
 from data_prep.clips import Request
+from data_prep.label_files import Codings, check_flags, read_label_files
 from data_prep.namesakes import same_videos
 from data_prep.sources.annotations.formats import candidates
 from drm_tf import files, places
@@ -46,8 +47,9 @@ def tables_of_sources(
         if found := timelines_at(path):
             timelines += found
         else:
-            codings = read_labels(replace(request, source=path), skip_bad)
-            people.append(codings.one_for_each_video(request))
+            people.append(read_labels(replace(request, source=path), skip_bad))
+    check_flags(people, request, tiers_of(timelines)[0])
+    people = [each.one_for_each_video(request) for each in people]
     accounts = peoples_accounts(timelines, people, request)
     key = files.fingerprint([os.fsencode(path.resolve()) for path in sources])[:6]
     own = places.REPORTS / f"{sources[0].resolve().stem[:100]}-{key}"
@@ -64,7 +66,7 @@ def tables_of_folder(
     timelines = one_for_each_video(found, model_id)
     videos = {each.video for each in timelines}
     with silenced():  # The review pages have had the notices.
-        named = read_codings(request).one_for_each_video(request) if labels else None
+        named = read_label_files(request).one_for_each_video(request) if labels else None
     accounts = peoples_accounts(found, [named or codings_beside(videos)], request)
     accounts = [each for each in accounts if each.video in videos]
     if coded := {each.video for each in accounts}:
@@ -76,7 +78,7 @@ def tables_of_folder(
 
 def read_labels(request: Request, skip_bad: bool) -> Codings:
     """People's codings, of which there must be some."""
-    codings = read_codings(request, skip_bad)
+    codings = read_label_files(request, skip_bad)
     if not (codings.videos or codings.corrections):
         raise UserError(
             f"{request.root} holds no labels. Name annotation files, a list, or timelines together "
@@ -99,8 +101,12 @@ def correction_of(timeline: SavedTimeline) -> Codings | None:
     """What a person has checked in its `.eaf`, if anything."""
     if not (timeline.eaf.exists() and is_edited(timeline.eaf)):
         return None
-    with silenced():
-        found = read_codings(Request("custom", timeline.eaf))
+    try:
+        with silenced():
+            found = read_label_files(Request("custom", timeline.eaf))
+    except UserError as error:
+        cause = str(error).partition("\nPut them right")[0]
+        raise UserError(f"{timeline.eaf} has been edited, and can't be read. {cause}") from None
     videos = [replace(each, video=timeline.video) for each in found.videos]
     return replace(found, videos=videos) if videos else None
 
@@ -113,7 +119,7 @@ def codings_beside(videos: Iterable[Path]) -> Codings:
             request = Request("custom", file)
             try:
                 with silenced():
-                    codings = read_codings(request).one_for_each_video(request)
+                    codings = read_label_files(request).one_for_each_video(request)
             except (UserError, OSError):
                 bad.append(file.name)
                 continue

@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from data_prep.accounts import as_accounts, read_codings
+from data_prep.accounts import as_accounts
 from data_prep.clips import Request
+from data_prep.label_files import read_label_files
 from drm_tf.data import intervals
 from drm_tf.data.accounts import Account
 from drm_tf.data.recordings import UNNAMED_TIER, Recording, Tier
@@ -29,7 +30,7 @@ def coders_and_model(
     tiers = tests.tiers or (Tier(UNNAMED_TIER, tests.classes, UNNAMED_TIER),)
     by_video: dict[Path, list[Account]] = defaultdict(list)
     with suppress(UserError, OSError), silenced():  # The labels may have moved since.
-        codings = read_codings(replace(request, with_corrections=False), skip_bad=True)
+        codings = read_label_files(replace(request, with_corrections=False), skip_bad=True)
         chosen = {each.coding for each in codings.named(request.coding).videos}
         [accounts] = as_accounts([codings], request, tiers, tests.background)
         for each in sorted(accounts, key=lambda each: each.coder not in chosen):

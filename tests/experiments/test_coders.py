@@ -158,3 +158,22 @@ def test_the_report_puts_the_model_beside_two_coders(tmp_path):
     tests = replace(tests, two_coders=found)
     page = write_report(tests, summary.summarize(tests), tmp_path).read_text()
     assert "<tr><th>Kappa<td>0.50<td>1.00<td>0.50" in page
+
+
+def test_a_flag_may_mean_something_to_only_one_coder_but_not_to_neither():
+    save("1.csv", "path,label,start,end\na.mp4,wave,0,2\na.mp4,away,2,3\na.mp4,hug,3,4\n")
+    save("2.eaf", samples.eaf({"acts": [(0, 3000, "wave"), (3000, 4000, "hug")]}, "a.mp4"))
+    found = drm_tf.agree("1.csv", "2.eaf", ignore="away", tier="acts")
+    assert (found.seconds, found.kappa) == (3, 1)
+    for flag in ("ignore", "tier", "label", "coding"):
+        with pytest.raises(UserError, match=f"--{flag} names 'typo'"):
+            drm_tf.agree("1.csv", "1.csv", **{flag: "typo"})
+
+
+def test_a_studys_own_tables_never_pass_for_a_persons_list():
+    timeline()
+    tables = drm_tf.summarize("timelines")
+    save("a.csv", LIST.replace("4.5", "3.5"))
+    assert drm_tf.agree(".", "timelines").same_label == 7 / 8
+    with pytest.raises(UserError, match="a table of results"):
+        drm_tf.agree("a.csv", tables / "spans.csv")

@@ -98,9 +98,10 @@ class RowsByRater:
 
     def __init__(self, request: Request) -> None:
         table, columns = read_columns(request)
-        if "tier" not in columns:
+        self.has_tiers, self.has_subjects = "tier" in columns, "subject" in columns
+        if not self.has_tiers:
             request = replace(request, tier=(), class_from=None)
-        self._reader, self.has_subjects = _RowReader(table, columns, request), "subject" in columns
+        self._reader = _RowReader(table, columns, request)
         self.problems: list[Problem] = []
         self.doubted: set[Path] = set()
 
