@@ -23,7 +23,7 @@ DRM := $(WITH_VARIABLES) $(BIN)/drm
 DRM_PREP := $(WITH_VARIABLES) $(BIN)/drm-prep
 
 .DEFAULT_GOAL := help
-.PHONY: help ready install demo tfrecords mask-frames inspect train tensorboard evaluate compare \
+.PHONY: help ready install demo tfrecords mask-frames inspect train teach tensorboard evaluate compare \
         tables export predict agree summarize watch overlay check-gpu bench lint test \
         test-addons test-wheel
 .SILENT:
@@ -67,6 +67,9 @@ inspect: ready ## Check records, and draw a contact sheet
 
 train: ready ## Train, resume or refit: [SOURCE=dir|file] [FOLD=1|final] [PRESET=paper] [SEED=0] [GIN='a.b=1'] [FROM=run] [CACHE=dir]
 	$(DRM) train $(FLAGS)
+
+teach: ready ## Teach a model in the browser, from no labels: SOURCE=dir [FLAGS='--classes a,b']
+	$(DRM) teach $(FLAGS)
 
 tensorboard: ready ## Watch all runs, or one DATASET
 	$(DRM) tensorboard $(FLAGS)

@@ -23,7 +23,7 @@ setup(
     package_dir=GIN_FOLDERS,
     package_data={
         "": ["*.gin"],
-        "drm_tf": ["evaluation/*.html", "serving/outputs/page/*", "py.typed"],
+        "drm_tf": ["evaluation/*.html", "serving/outputs/page/*", "teaching/page/*", "py.typed"],
     },
     install_requires=[
         "absl-py>=2.1,<3",
@@ -33,6 +33,7 @@ setup(
         "charset-normalizer>=3.4,<4",
         "defusedxml>=0.7.1,<1",
         "filelock>=3.13,<5",
+        "flask>=3.1.1,<4",
         "gin-config>=0.5,<0.6",
         "huggingface_hub>=1,<3",
         "jinja2>=3.1,<4",

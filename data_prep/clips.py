@@ -39,9 +39,11 @@ GOPRO_CHAPTER = re.compile(
 
 @dataclass(frozen=True)
 class Request:
-    """Which data set to read, and how. But for the last three, the fields are `drm-prep`'s flags.
+    """Which data set to read, and how. Most of the fields are `drm-prep`'s flags.
 
     Attributes:
+        with_answers: Whether what was said in `drm teach` counts.
+        timeline_of: The video, where the source is a timeline's CSV, which names none.
         model_tiers: Where a model with several tiers is to be scored, the labels go on those.
         with_corrections: Whether timelines that a person corrected count as her labels.
     """
@@ -70,6 +72,8 @@ class Request:
     folds: int | None = None
     subjects: int | None = None
     takes: int | None = None
+    with_answers: bool = True
+    timeline_of: Path | None = None
     for_training: bool = True
     model_tiers: Sequence[Tier] = ()
     with_corrections: bool = True

@@ -1,14 +1,18 @@
 """What labelled video a source holds, for scoring a model on it or showing it beside one."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from data_prep.clips import Request, Source, refuse
 from data_prep.sources import read_source
+from data_prep.sources.annotations.formats import TABLE_SUFFIXES
 from data_prep.sources.recordings import describe_coded
 from data_prep.sources.spans import spans_by_video
 from data_prep.sources.spelling import bare_label
+from data_prep.sources.tables.cells import read_table
+from data_prep.sources.tables.columns import TIMELINE_COLUMNS, rate_as_timeline
 from drm_tf.data.recordings import Recording, Tier, TierSpan
 from drm_tf.data.video import Span
 from drm_tf.errors import UserError
@@ -81,12 +85,23 @@ def _listing(source: Source, tier: Tier, background: str | None) -> Listing:
     return Listing(clips, tuple(recordings), idle, tuple(map(str, source.problems)), notes)
 
 
-def list_labels(path: Path, tiers: Sequence[Tier] = ()) -> dict[Path, list[TierSpan]]:
+def is_timeline_table(path: Path) -> bool:
+    """Whether it has the columns of a timeline's CSV, even if a spreadsheet has saved it since."""
+    with suppress(UserError, OSError):
+        if path.suffix.lower() in TABLE_SUFFIXES:
+            return set(read_table(path, rate_as_timeline).header) - {"", "tier"} == TIMELINE_COLUMNS
+    return False
+
+
+def list_labels(
+    path: Path, tiers: Sequence[Tier] = (), timeline_of: Path | None = None
+) -> dict[Path, list[TierSpan]]:
     """Each video's spans, by where a list or an annotation file says it is. It needn't be there."""
     several = tiers if len(tiers) > 1 else ()
     request = Request(
         "custom", path, for_training=False, model_tiers=several, merge_tiers=not several
     )
+    request = replace(request, timeline_of=timeline_of)
     if not request.root.exists():
         raise UserError(f"There is no file {path}. Name a list, or annotation files.")
     try:

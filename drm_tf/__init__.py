@@ -6,9 +6,11 @@ from drm_tf.api import agree, evaluate, export, load_model, prepare, summarize, 
 
 if TYPE_CHECKING:
     from drm_tf.serving.recognizer import Recognizer
+    from drm_tf.teaching.study import Study
 
 __all__ = [
     "Recognizer",
+    "Study",
     "agree",
     "evaluate",
     "export",
@@ -25,4 +27,8 @@ def __getattr__(name: str) -> Any:
         from drm_tf.serving.recognizer import Recognizer
 
         return Recognizer
+    if name == "Study":
+        from drm_tf.teaching.study import Study
+
+        return Study
     raise AttributeError(f"module 'drm_tf' has no attribute {name!r}")

@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 PAPER, INK = (24, 24, 28), (240, 240, 240)
 TITLE_HEIGHT, PADDING = 20, 6
+GREY_HUE = 7
 TINT, TINT_OPACITY = np.array([0, 255, 255]), 0.55
 ARROW_COLOR, ARROW_OUTLINE, ARROW_SPACING = (255, 230, 0), (0, 0, 0), 40
 
@@ -46,8 +47,9 @@ def flow_arrows(frame: np.ndarray, flow: np.ndarray) -> np.ndarray:
 
 
 def class_colour(index: int) -> str:
-    """A CSS colour for each class: ten strong ones, and then ten pale."""
-    return to_hex(matplotlib.colormaps["tab20"](2 * index % 20 + index // 10 % 2))
+    """A CSS colour for each class: nine strong ones, and then nine pale. Grey is for no class."""
+    hue = index % 9 + (index % 9 >= GREY_HUE)
+    return to_hex(matplotlib.colormaps["tab20"](2 * hue + index // 9 % 2))
 
 
 def titled(image: np.ndarray, title: str) -> np.ndarray:

@@ -29,6 +29,7 @@ _CACHE = {"CACHE": "--cache"}
 # For each target that takes variables, the flag that each one becomes. A bare word is positional.
 VARIABLES: dict[str, dict[str, str]] = {
     "train": _TRAINING | _SOURCE | {"FROM": "--start-from"},
+    "teach": _CACHE | {"SOURCE": "FOLDER", "RUN": "--run", "OUT": "--out", "GIN": "--gin_param"},
     "tables": _TRAINING | {"ROWS": "--rows", "SEEDS": "--seeds", "SEED": "--seeds"},
     "tensorboard": _RUN,
     "evaluate": _MODEL

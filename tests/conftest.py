@@ -43,6 +43,24 @@ def records(tmp_path_factory):
     return Records(folder)
 
 
+@pytest.fixture(scope="session")
+def driver():
+    from tests.browser import chromium
+
+    with chromium() as driver:
+        yield driver
+
+
+@pytest.fixture
+def page(driver):
+    from tests.browser import Page
+
+    yield Page(driver)
+    driver.get("about:blank")
+    # A source that is missing is only passed over.
+    assert [each for each in driver.get_log("browser") if each["source"] != "network"] == []
+
+
 @pytest.fixture
 def space(records, tmp_path):
     from tests.tiny import workspace
@@ -86,7 +104,9 @@ def modern_recognizer(modern_run, tmp_path_factory):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests run in two processes. Those that share a trained run, or a file, go to the same one."""
+    """Tests run in two processes. Those that share a run, a browser or a file go together."""
     for item in items:
-        shared = [name for name in ("tiny_run", "modern_run") if name in item.fixturenames]
+        shared = [
+            name for name in ("tiny_run", "modern_run", "driver") if name in item.fixturenames
+        ]
         item.add_marker(pytest.mark.xdist_group(shared[0] if shared else item.path.name))

@@ -70,6 +70,9 @@ def summary(description: Description, verbose: bool = False) -> str:
             f"{sum(len(recording.spans) for recording in recordings)} spans, {sizes}",
             f"Background: {duration(idle)} ({idle / total:.0%}), as {description.background!r}",
         ]
+        if answers := sum(len(recording.answers) for recording in recordings):
+            spans = sum(len(recording.without_answers().spans) for recording in recordings)
+            lines = [f"{len(recordings)} recording(s), {answers} answers, {spans} spans, {sizes}"]
     if description.tier_recordings:
         whole = f"{len(recordings)} recording(s), {len(description.tiers)} tiers"
         lines = [

@@ -26,6 +26,10 @@ from drm_tf.usage import bare_flag
 from drm_tf.wording import some
 
 BACKGROUND = "background"
+CHOSEN_ANSWERS = (
+    "The labels include answers, most of which were chosen for being hard, so a score on them is "
+    "too low. The page of drm teach scores the model on the random ones."
+)
 
 
 def background_class(labels: Iterable[str], request: Request, whole: bool) -> str | None:
@@ -94,7 +98,7 @@ def as_recordings(
     with ThreadPoolExecutor(CORES) as pool:
         measured = list(pool.map(measure, names))
     videos = [each for each in measured if isinstance(each, LabelledVideo)]
-    if videos and not is_tiered:
+    if videos and not is_tiered and not any(video.recording.answers for video in videos):
         seconds = sum(video.recording.coded_seconds for video in videos)
         idle = seconds - sum(s.end - s.start for video in videos for s in video.recording.spans)
         say(f"Of {duration(seconds)}, {duration(max(idle, 0))} became {background!r}")
@@ -127,6 +131,8 @@ def describe_coded(videos: Sequence[LabelledVideo]) -> tuple[str, ...]:
     """A note on how much of the videos is coded, unless all of it is."""
     coded = sum(video.recording.coded_seconds for video in videos)
     whole = sum(video.seconds for video in videos)
+    if any(own.answers for video in videos for own in (video.recording, *video.tiers.values())):
+        return (CHOSEN_ANSWERS,)
     if whole - coded <= sum(2 * video.frame_gap for video in videos):
         return ()
     return (f"Of {duration(whole)} of video, {duration(coded)} are coded. Only coded time counts.",)

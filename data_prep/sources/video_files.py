@@ -31,6 +31,11 @@ def find_recordings(root: Path, leave_out: Iterable[Path | None]) -> list[Path]:
     return [path for path in found if path != root]
 
 
+def find_videos(root: Path) -> list[Path]:
+    """As `find_recordings`, for a folder that is known to hold other files too."""
+    return [path for path in _walk(root, set(), Counter()) if path != root]
+
+
 def subfolders(folder: Path, closed: Collection[Path]) -> list[Path]:
     """The folders that may hold a user's clips: not the system's, nor our own output."""
     return [

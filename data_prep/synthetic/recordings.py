@@ -62,7 +62,11 @@ def write_pair_recordings(folder: Path, subjects: Iterable[int], seed: int = 0) 
 
 
 def write_recording(
-    target: Path, subject: int, seed: int = 0, rounds: int = 1
+    target: Path,
+    subject: int,
+    seed: int = 0,
+    rounds: int = 1,
+    pauses: tuple[float, float] = IDLE_SECONDS,
 ) -> list[LabelledSpan]:
     """Films a subject, counted from 1, who does every action `rounds` times in a random order.
 
@@ -71,7 +75,7 @@ def write_recording(
     random = np.random.default_rng([seed, subject, 0, len(Person)])
     labels = [label for label in CLASSES if label != BACKGROUND] * rounds
     random.shuffle(labels)
-    gestures, spans, seconds = _in_turn(labels, ACTIONS, IDLE_SECONDS, random)
+    gestures, spans, seconds = _in_turn(labels, ACTIONS, pauses, random)
     _film(target, gestures, seconds, View.draw(Person.WEARER, seed, subject, take=1), random)
     return spans
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from drm_tf import files
-from drm_tf.data.accounts import files_beside
+from drm_tf.data.accounts import Annotation, files_beside
 from drm_tf.data.recordings import Tier, TierSpan
 from drm_tf.data.video.folders import PICTURE_SUFFIXES, VIDEO_SUFFIXES, visible
 from drm_tf.errors import UserError
@@ -25,8 +25,14 @@ def list_videos(paths: Iterable[Path]) -> list[Path]:
 
 def labels_from(
     file: Path, videos: Sequence[Path], tiers: Sequence[Tier] = ()
-) -> dict[Path, list[TierSpan]]:
+) -> dict[Path, Annotation]:
     """The spans that a file has for each of these videos."""
+    from data_prep.listing import is_timeline_table
+
+    if is_timeline_table(file):
+        video = _video_of(file, videos)
+        spans = _list_labels(file, tiers, video).get(video.resolve(), [])
+        return {video: Annotation(spans, is_timeline=True)}
     labels = _list_labels(file, tiers)
     found = {video: _spans_of(video, labels, is_its_own=len(videos) == 1) for video in videos}
     missing = [video for video, spans in found.items() if spans is None]
@@ -38,10 +44,10 @@ def labels_from(
         )
     if missing:
         warn(f"{file} has no labels for {len(missing)} video(s), such as {missing[0]}.")
-    return {video: spans for video, spans in found.items() if spans is not None}
+    return {video: Annotation(spans) for video, spans in found.items() if spans is not None}
 
 
-def labels_beside(video: Path, tiers: Sequence[Tier] = ()) -> list[TierSpan] | None:
+def labels_beside(video: Path, tiers: Sequence[Tier] = ()) -> Annotation | None:
     """From a file under the video's name. Nobody asked for it, so a bad one stops nothing."""
     for file in files_beside(video):
         try:
@@ -51,15 +57,30 @@ def labels_beside(video: Path, tiers: Sequence[Tier] = ()) -> list[TierSpan] | N
             continue
         if spans is not None:
             say(f"The review page shows the annotation in {file.name}.")
-            return spans
+            return Annotation(spans)
         warn(f"The review page leaves out {file.name}, which has no labels for {video}.")
     return None
 
 
-def _list_labels(file: Path, tiers: Sequence[Tier]) -> dict[Path, list[TierSpan]]:
+def _list_labels(
+    file: Path, tiers: Sequence[Tier], timeline_of: Path | None = None
+) -> dict[Path, list[TierSpan]]:
     from data_prep.listing import list_labels  # Most predictions need none of its readers.
 
-    return list_labels(file, tiers)
+    return list_labels(file, tiers, timeline_of)
+
+
+def _video_of(table: Path, videos: Sequence[Path]) -> Path:
+    """A timeline's CSV names no video, but the JSON beside it does."""
+    from drm_tf.serving.outputs.saved_timelines import find_timelines
+
+    stated = [timeline.video for timeline in find_timelines(table)]
+    own = [video for video in videos if video.resolve() in stated]
+    if own or (len(videos) == 1 and not any(map(Path.exists, stated))):
+        return (own or videos)[0]
+    raise UserError(
+        f"{table} is the timeline of {stated[0] if stated else 'one video'}. Name only that video."
+    )
 
 
 def _spans_of(

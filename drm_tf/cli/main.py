@@ -12,6 +12,7 @@ from drm_tf.cli import (
     predict,
     summarize,
     tables,
+    teach,
     tensorboard,
     train,
     watch,
@@ -23,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         prog="drm", description="Learn what people do in video, and label more of it."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for_anyone = train, evaluate, predict, agree, summarize, watch, overlay, export
+    for_anyone = teach, train, evaluate, predict, agree, summarize, watch, overlay, export
     for each in (*for_anyone, compare, tables, tensorboard):
         each.add_command(commands)
     entry.run(parser, argv)

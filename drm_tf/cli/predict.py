@@ -118,7 +118,9 @@ def _predict_timelines(flags: argparse.Namespace) -> None:
         errors = _print_each(results, flags.json)
     is_study = videos != flags.videos or len(videos) > 1 or settings != TableSettings()
     if len(errors) < len(videos) and (is_study or (folder / TABLES).exists()):
-        _write_tables(folder, recognizer.card.model_id, flags.labels, settings)
+        is_timeline = any(each.is_timeline for each in (named or {}).values())
+        people = None if is_timeline else flags.labels
+        _write_tables(folder, recognizer.card.model_id, people, settings)
     _refuse(errors, len(videos))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
-from drm_tf.data.recordings import Recording
+from drm_tf.data.recordings import LabelledSpan, Recording
 
 LABEL_SUFFIXES = (".eaf", ".boris", ".csv", ".tsv", ".xlsx", ".json")
 
@@ -27,6 +27,21 @@ class Account:
     coder: str = ""
     subject: str = ""
     classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """What a review page shows beside the model's spans.
+
+    Attributes:
+        spans: With several tiers, each has one. Any that are of the background count as coded.
+        is_sparse: Whether only the spans themselves are coded, and not the time between them.
+        is_timeline: Whether they come from a model's timeline, and so may be nobody's labels.
+    """
+
+    spans: Sequence[LabelledSpan]
+    is_sparse: bool = False
+    is_timeline: bool = False
 
 
 def files_beside(video: Path) -> list[Path]:

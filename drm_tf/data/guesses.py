@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 AUTHOR = "drm-tf"
 PROPERTY = "drm-tf guesses"
+# Marks a file of her answers. It holds no guess, and the time between its annotations is uncoded.
+ANSWERS_PROPERTY = "drm-tf answers"
 CHECKED_TIER = "checked"
 
 

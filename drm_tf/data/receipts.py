@@ -72,10 +72,10 @@ def publish_keeping_edits(target: Path) -> Iterator[Path]:
         files.write_json(_receipt_file(target.with_suffix("")), Receipt("", digests))
 
 
-def is_edited(path: Path) -> bool:
-    """Whether a timeline's file, of one suffix, is other than we wrote it."""
+def is_edited(path: Path, stem: str | None = None) -> bool:
+    """Whether a timeline's file is other than we wrote it. With two suffixes, it needs its stem."""
     with suppress(FileNotFoundError, UserError):
-        receipt = files.read_json(_receipt_file(path.with_suffix("")), Receipt)
+        receipt = files.read_json(_receipt_file(path.with_name(stem or path.stem)), Receipt)
         return files.sha256(path) not in receipt.digests
     return True
 

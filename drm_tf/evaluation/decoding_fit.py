@@ -116,7 +116,7 @@ def _best(
         score_timelines(zip(truths, own, strict=True), track.classes, background) for own in found
     ]
     # Kappa, because the accuracy of labelling nothing can be hard to beat.
-    merits = [score.kappa + (score.f1_at_25 + score.f1_at_50) / 2 for score in scores]
+    merits = [score.kappa + ((score.f1_at_25 or 0) + (score.f1_at_50 or 0)) / 2 for score in scores]
     # A few dozen spans are noisy, so a candidate is judged together with its neighbours.
     best = int(gaussian_filter(np.reshape(merits, shape), (0.5, 1, 1)).argmax())
     return candidates[best], found[best]

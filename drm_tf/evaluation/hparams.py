@@ -23,6 +23,7 @@ def write_hparams(run: Run) -> None:
     scores = {"accuracy": summary.accuracy, "mean_class_accuracy": summary.mean_class_accuracy}
     if timeline := summary.timeline:
         scores = {name: getattr(timeline, name) for name in ("frame_accuracy", "f1_at_50", "kappa")}
+        scores = {name: score for name, score in scores.items() if score is not None}
     scores["folds"] = summary.folds_finished
     summaries = [scalar_pb(f"whole_run/test_{name}", score) for name, score in scores.items()]
     content, now = io.BytesIO(), time.time()

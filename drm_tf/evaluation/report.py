@@ -86,7 +86,7 @@ def _ribbons(results: Sequence[FoldResult]) -> list[dict[str, Any]]:
     """Each test stretch in rows of a readable length, with its true and its predicted spans."""
     rows = []
     for result in results:
-        for truth, found in result.timelines:
+        for truth, found in (pair for pair in result.timelines if not pair[0].answers):
             seconds = truth.end - truth.start
             count = min(math.ceil(seconds / RIBBON_SECONDS), MAX_RIBBONS_EACH)
             for start, end in pairwise(np.linspace(truth.start, truth.end, count + 1)):

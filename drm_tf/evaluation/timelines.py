@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from drm_tf.data.recordings import LabelledSpan, Recording, labels_at, on_tier
+from drm_tf.data.recordings import ANSWER_SECONDS, LabelledSpan, Recording, labels_at, on_tier
 from drm_tf.wording import aligned, shown
 
 # The least intersection over union at which a predicted span counts, for each F1.
@@ -56,7 +56,8 @@ class TimelineScore:
         background_accuracy: The frame accuracy of labelling nothing.
         kappa: Cohen's, over the same time. It is 0 at chance, and negative below that.
         f1_at_50: F1 of the spans, where a predicted one finds at most one true one with its label,
-            at an intersection over union of 0.5 or more. Background has no spans.
+            at an intersection over union of 0.5 or more. Background has no spans. Answers alone
+            give no F1.
         onset_error: The median seconds between the starts of the spans that match at 0.1.
         false_spans_per_minute: Predicted spans that overlap no true one with their label.
     """
@@ -68,18 +69,22 @@ class TimelineScore:
     frame_accuracy: float
     background_accuracy: float
     kappa: float
-    f1_at_10: float
-    f1_at_25: float
-    f1_at_50: float
+    f1_at_10: float | None
+    f1_at_25: float | None
+    f1_at_50: float | None
     onset_error: float | None
     false_spans_per_minute: float
     by_class: dict[str, ClassTimelineScore]
 
     @property
     def headline(self) -> str:
+        if self.f1_at_50 is None:
+            return f"accuracy {self.frame_accuracy:.1%} on answered moments"
         return f"frame accuracy {self.frame_accuracy:.1%} and F1 at IoU 0.5 of {self.f1_at_50:.1%}"
 
     def __str__(self) -> str:
+        if self.f1_at_50 is None:
+            return self._of_answers()
         lines = [
             f"Timelines of {self.recordings} recording(s), {self.seconds / 60:.1f} minutes: "
             f"{self.true_spans} true spans, {self.predicted_spans} predicted",
@@ -105,6 +110,21 @@ class TimelineScore:
             for name, score in self.by_class.items()
         ]
         return "\n".join([*lines, aligned(rows)])
+
+    def _of_answers(self) -> str:
+        rows = [("Class", "Answers", "Precision", "Recall")] + [
+            (
+                name,
+                str(round(score.seconds / ANSWER_SECONDS)),
+                *(shown(share, "{:.1%}") for share in (score.precision, score.recall)),
+            )
+            for name, score in self.by_class.items()
+        ]
+        return (
+            f"Accuracy on the answers in {self.recordings} recording(s): {self.frame_accuracy:.1%} "
+            f"(labelling nothing: {self.background_accuracy:.1%}), kappa {self.kappa:.2f}\n"
+            f"Answers are single moments, so they give no F1 of spans.\n\n{aligned(rows)}"
+        )
 
 
 @dataclass
@@ -147,12 +167,14 @@ class Tally:
     Attributes:
         confusion: Seconds `[true, predicted]`, in the order of `spans`.
         spans: For each class, with the background.
+        shows_spans: Whether any of it is more than answers, which are single moments.
     """
 
     background: str
     confusion: np.ndarray
     spans: dict[str, SpanTally]
     recordings: set[str]
+    shows_spans: bool = False
 
     @staticmethod
     def of(pairs: Iterable[TimelinePair], classes: Sequence[str], background: str) -> "Tally":
@@ -163,6 +185,9 @@ class Tally:
             tally.recordings.add(recording.name)
             edges, rows, columns = side_by_side(recording, spans, names, background)
             np.add.at(confusion, (rows, columns), np.diff(edges))
+            if recording.answers:
+                continue
+            tally.shows_spans = True
             true, predicted = (
                 _by_label(_clip(each, recording, background)) for each in (recording.spans, spans)
             )
@@ -193,6 +218,9 @@ def score_timelines(
     if not (seconds := float(tally.confusion.sum())):
         raise ValueError("`pairs` holds no labelled time to score.")
     total, idle = tally.all_spans, list(tally.spans).index(background)
+    f1_at_10, f1_at_25, f1_at_50 = (
+        (total.f1(each) or 0.0) if tally.shows_spans else None for each in OVERLAPS
+    )
     return TimelineScore(
         recordings=len(tally.recordings),
         seconds=seconds,
@@ -201,9 +229,9 @@ def score_timelines(
         frame_accuracy=min(float(tally.confusion.trace()) / seconds, 1.0),
         background_accuracy=float(tally.confusion[idle].sum()) / seconds,
         kappa=_kappa(tally.confusion) or 0.0,
-        f1_at_10=total.f1(0.1) or 0.0,
-        f1_at_25=total.f1(0.25) or 0.0,
-        f1_at_50=total.f1(0.5) or 0.0,
+        f1_at_10=f1_at_10,
+        f1_at_25=f1_at_25,
+        f1_at_50=f1_at_50,
         onset_error=total.onset_error,
         false_spans_per_minute=60 * total.false / seconds,
         by_class={name: _score_class(tally, name) for name in tally.spans},

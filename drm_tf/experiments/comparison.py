@@ -47,7 +47,8 @@ class ComparedRun:
             else f"{100 * low:.1f}-{100 * high:.1f}",
         }
         if self.timeline:
-            cells["F1 at 0.5"] = f"{100 * self.timeline.f1_at_50:.1f}"
+            f1 = self.timeline.f1_at_50
+            cells["F1 at 0.5"] = "-" if f1 is None else f"{100 * f1:.1f}"
         else:
             cells["Mean class"] = f"{100 * (self.mean_class_accuracy or 0):.1f}"
         return cells | {

@@ -11,6 +11,7 @@ from data_prep.clips import Request
 from data_prep.label_files import Codings, check_flags, read_label_files
 from data_prep.namesakes import same_videos
 from data_prep.sources.annotations.formats import candidates
+from data_prep.sources.answers.journal import FILE_NAME
 from drm_tf import files, places
 from drm_tf.data import intervals
 from drm_tf.data.accounts import Account, files_beside
@@ -67,13 +68,22 @@ def tables_of_folder(
     videos = {each.video for each in timelines}
     with silenced():  # The review pages have had the notices.
         named = read_label_files(request).one_for_each_video(request) if labels else None
-    accounts = peoples_accounts(found, [named or codings_beside(videos)], request)
+    sources = [named] if named else [*_taught_in_folders_of(videos), codings_beside(videos)]
+    accounts = peoples_accounts(found, sources, request)
     accounts = [each for each in accounts if each.video in videos]
     if coded := {each.video for each in accounts}:
         say(
             f"In the tables, people's labels replace the model's in {counted(len(coded), 'video')}."
         )
     return write_tables(folder, timelines, accounts, settings)
+
+
+def _taught_in_folders_of(videos: Iterable[Path]) -> Iterator[Codings]:
+    for folder in sorted({folder for video in videos for folder in video.parents}):
+        if (journal := folder / FILE_NAME).is_file():
+            with silenced():
+                found = read_label_files(Request("custom", journal), skip_bad=True)
+            yield found
 
 
 def read_labels(request: Request, skip_bad: bool) -> Codings:

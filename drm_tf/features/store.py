@@ -45,12 +45,17 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
+    def known(self, path: Path) -> IdentifiedVideo | None:
+        """Unless it is new to the store, or its size or its times have changed."""
+        found = self.read(f"videos/{(stamp := files.stamp(path))}", str)
+        return IdentifiedVideo(path, stamp, found[0]) if found else None
+
     def identify(self, path: Path) -> IdentifiedVideo:
-        """Reads a video's bytes only if its size or its times have changed since they last were."""
+        """Reads a video's bytes only if it isn't known."""
         try:
+            if known := self.known(path):
+                return known
             stamp = files.stamp(path)
-            if known := self.read(f"videos/{stamp}", str):
-                return IdentifiedVideo(path, stamp, known[0])
             parts = filter(Path.is_file, visible(path)) if path.is_dir() else [path]
             content = files.fingerprint([(each.suffix, files.sha256(each)) for each in parts])
         except FileNotFoundError:

@@ -26,8 +26,9 @@ SAMPLE_SIZE, BASIS_SIZE, LIVE_BASIS_SIZE = 512, 2048, 768
 SLIDES, SLIDING_SAMPLE_SIZE = (-3, 0, 3), 192
 # In nats: the evidence at which names are as likely as not to mean something.
 NAMES_DOUBT = 3.0
-# The least scale of the scores, which keeps their ranking when nothing could be tested.
-MIN_SCALE = 0.1
+# The least scale of the scores, which keeps their ranking when nothing could be tested. Moments
+# need more, or no span would ever pay for its change of label.
+MIN_SCALE, MIN_MOMENT_SCALE = 0.1, 2.0
 ABSENT_LOGIT = -1e4
 # The feature that names are held against.
 NAMED = "global_appearance"
@@ -67,7 +68,7 @@ def fit_head(
     labels = np.unique(examples.labels, return_inverse=True)[1]
     sample = sample_by_class(labels, SAMPLE_SIZE)
     head = FittedHead(tuple(inputs), labels_moments, {})
-    head, blocks = _with_statistics(head, examples.windows[sample], names)
+    head, blocks = with_statistics(head, examples.windows[sample], names)
     if labels_moments:
         weights = dict.fromkeys(blocks, MOMENT_BLOCK_WEIGHT)
     else:
@@ -132,7 +133,8 @@ def _fit_ridge(
     named = basis.name_scores[:, present] if "names" in head.weights else np.zeros_like(scores)
     usual = np.average(named, axis=0, weights=trial.weights)
     scale, share, trust = trial.scales(scores, np.tile(shift, (len(labels), 1)), named - usual)
-    scale, shift = max(scale, MIN_SCALE), share * shift - trust * usual
+    scale = max(scale, MIN_MOMENT_SCALE if head.labels_moments else MIN_SCALE)
+    shift = share * shift - trust * usual
 
     def for_all_classes(values: np.ndarray, absent: float) -> np.ndarray:
         filled = np.full((*values.shape[:-1], len(examples.class_weights)), absent, "float32")
@@ -195,7 +197,7 @@ def _spread(scores: np.ndarray) -> float:
     return float(np.sqrt(scores.var(axis=1).mean()))
 
 
-def _with_statistics(
+def with_statistics(
     head: FittedHead, sample: Windows, names: np.ndarray | None
 ) -> tuple[FittedHead, dict[str, np.ndarray]]:
     """The head up to its descriptor, and the sample's blocks."""

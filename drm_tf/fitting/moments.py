@@ -48,8 +48,8 @@ CHOOSING_MOMENTS = 2000
 EDGE_WIDTH = 1.5
 # The steps that each live head sees ahead. Past so many examples, it learns from every second.
 LIVE_AHEAD, FEW_EXAMPLES, MAX_LIVE_EXAMPLES = (2, 5, 12), 1000, 4000
-# Answers show no spans on which a decoding could be chosen, so their paths are only smoothed.
-ANSWERS_DECODING = Decoding(threshold=0.0, change_cost=1.0)
+# Where nothing can be held out, or answers show no spans to choose on, paths are only smoothed.
+PLAIN_DECODING = Decoding(threshold=0.0, change_cost=1.0)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class MomentFit:
     examples: Examples
     fit: Fit
     held_out: Sequence[tuple[Stretch, FittedHead]]
-    decoding: Decoding = ANSWERS_DECODING
+    decoding: Decoding = PLAIN_DECODING
 
     def track(self, stretch: Stretch, head: FittedHead | None = None) -> Track:
         found = windows_of([stretch]).label(head or self.fit.head)
@@ -209,6 +209,8 @@ def with_live_heads(fit: Fit, examples: Examples) -> FittedHead:
 
 def _decoding(fitted: MomentFit) -> Decoding:
     """Chosen on a sample of the coded time, as the heads that never saw it label it."""
+    if len(np.unique(fitted.examples.parts)) < 2:
+        return PLAIN_DECODING
     coded = [
         (stretch.part(*times), head)
         for stretch, head in fitted.held_out
@@ -218,7 +220,7 @@ def _decoding(fitted: MomentFit) -> Decoding:
         # A span that was marked alone shows nothing of the time between spans.
         coded = [(own, head) for own, head in coded if not _is_one_span(own.truth)]
         if sum(len(own.truth.spans) for own, _ in coded) < MIN_SPANS:
-            return ANSWERS_DECODING
+            return PLAIN_DECODING
 
     def segments(without: FittedHead | None) -> Segments:
         kept = (own.truth for own, head in coded if head is not without)

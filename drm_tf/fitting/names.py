@@ -73,10 +73,16 @@ def wording(name: str) -> str:
 
 
 def names_of(data: Description, settings: Settings) -> Names:
+    return names_for(classes_of(data), data.background, settings, data.dataset)
+
+
+def names_for(
+    classes: Sequence[str], background: str | None, settings: Settings, dataset: str = ""
+) -> Names:
     """The background has none unless it is described, since its name seldom says what is seen."""
-    usual = {name: wording(name) for name in classes_of(data) if name != data.background}
-    asked = BUILT_IN.get(data.dataset, {}) | dict(settings.names.descriptions)
-    wordings = {name: asked.get(name, usual.get(name, "")) for name in classes_of(data)}
+    usual = {name: wording(name) for name in classes if name != background}
+    asked = BUILT_IN.get(dataset, {}) | dict(settings.names.descriptions)
+    wordings = {name: asked.get(name, usual.get(name, "")) for name in classes}
     return read_names({name: text for name, text in wordings.items() if text}, settings)
 
 

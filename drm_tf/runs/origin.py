@@ -18,7 +18,7 @@ from drm_tf.usage import command
 from drm_tf.wording import counted, some
 
 ORIGIN_FILE = "origin.json"
-LABEL_SUFFIXES = {".boris", ".csv", ".eaf", ".gz", ".json", ".tsv", ".txt", ".xlsx"}
+LABEL_SUFFIXES = {".boris", ".csv", ".eaf", ".gz", ".json", ".jsonl", ".tsv", ".txt", ".xlsx"}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from drm_tf import files
-from drm_tf.data.recordings import LabelledSpan
+from drm_tf.data.accounts import Annotation
 from drm_tf.data.video import Video, VideoError
 from drm_tf.data.video.reading import stated_lengths
 from drm_tf.features.filling import Filling, fill_store, only_for_recordings
@@ -22,8 +22,6 @@ from drm_tf.serving.outputs.timeline_files import finished_stem, write_timeline
 from drm_tf.serving.recognizer import Recognizer
 from drm_tf.serving.seen_footage import trained_on
 from drm_tf.wording import counted
-
-Annotation = Sequence[LabelledSpan] | None
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,9 @@ class TimelineBatch:
     scheduler: str | None = None
 
     def write(
-        self, videos: Sequence[Path], annotation_of: Callable[[Path], Annotation] = lambda _: None
+        self,
+        videos: Sequence[Path],
+        annotation_of: Callable[[Path], Annotation | None] = lambda _: None,
     ) -> Generator[tuple[Path, Path | VideoError], None, None]:
         """Yields each video in turn, with its files' path without a suffix, or else its error.
 
@@ -78,7 +78,7 @@ class TimelineBatch:
         if self.scheduler and not isinstance(self.recognizer.model, LiteRuntime):
             raise only_for_recordings()
 
-    def _inputs(self, video: Path, alike: str, annotation: Annotation) -> str:
+    def _inputs(self, video: Path, alike: str, annotation: Annotation | None) -> str:
         link = relative_link(video, self.folder).encode(errors="replace")
         return files.fingerprint(alike, files.stamp(video), link, annotation)
 
@@ -94,7 +94,7 @@ class TimelineBatch:
         else:
             yield from ((video, None) for video in videos)
 
-    def _write(self, video: Path, annotation: Annotation, inputs: str) -> Path | VideoError:
+    def _write(self, video: Path, annotation: Annotation | None, inputs: str) -> Path | VideoError:
         try:
             grid = self.recognizer.grid(video, self.window)
             timeline = self.recognizer.timeline_on(grid, self.threshold, self.label_unfamiliar)

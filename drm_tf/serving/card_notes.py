@@ -43,6 +43,10 @@ WITH_NUMBERS = {
     r"Records leave out ([\d.]+ (?:s|minutes)) of coded time": (
         r"Records leave out \1 of coded time, in pieces that are partly uncoded."
     ),
+    r"The labels include answers": (
+        "The labels include answers, most of which were chosen for being hard, so a score on them "
+        "is too low."
+    ),
     r"Subjects are unknown": (
         "Subjects are unknown, so one person may be in both training and test clips, and the "
         "score may flatter."

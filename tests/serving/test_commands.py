@@ -141,6 +141,18 @@ def annotated_on_the_page():
     return [(each["start"], each["end"], names[each["label"]]) for each in data["annotated"]]
 
 
+def test_a_timelines_own_table_is_shown_beside_it_and_counts_as_nobodys_labels(drm):
+    drm("predict a --timeline --out first")
+    [table] = Path("first").glob("clip-*.csv")
+    table.write_text("start;end;label;confidence\n0,5;1,5;blue;0,9\n")  # As Excel may save it.
+    drm(f"predict a --timeline --labels {table}")
+    assert annotated_on_the_page() == [(0.5, 1.5, "blue")]
+    assert '"own": "Given timeline"' in next(Path("timelines").glob("*.html")).read_text()
+    assert pd.read_csv("timelines/tables/spans.csv").label.tolist() == ["red"]
+    with pytest.raises(SystemExit, match=r"is the timeline of .*a/clip\.mp4"):
+        drm(f"predict b --timeline --labels {table}")
+
+
 def test_labels_go_to_their_own_video(drm):
     rows = "a/clip.mp4,'=wave,0:00.5,1\nb/clip.mp4,hug,0,1\na/clip.mp4,idle,1,2\n"
     Path("labels.csv").write_text(f"path,label,start,end\n{rows}")

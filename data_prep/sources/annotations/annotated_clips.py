@@ -163,7 +163,7 @@ def _read_folders(
 
 
 def _is_there(coded: CodedVideo) -> bool:
-    return os.path.isfile(coded.video)  # noqa: PTH113 (A link may be too long to be a path.)
+    return os.path.exists(coded.video)  # noqa: PTH110 (A link may be too long to be a path.)
 
 
 def _absent(coded: CodedVideo, found: Annotations) -> Problem:

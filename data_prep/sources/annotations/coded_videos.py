@@ -4,7 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from data_prep.sources.annotations.formats import (
 from data_prep.sources.annotations.placing import Scheme, one_line, read_scheme
 from data_prep.sources.annotations.selection import CodedVideo, Link
 from data_prep.sources.annotations.video_links import VideoFinder, link_path
+from data_prep.sources.answers.codings import folders_with_answers, with_answers
 from data_prep.sources.choices import choose
 from drm_tf.data import intervals
 from drm_tf.data.recordings import TierSpan, spans_within
@@ -41,6 +42,7 @@ class Annotations:
         folder: The source, or the folder of its one file. Names are relative to it.
         videos: Each has all the spans of the chosen tiers, since they show what part was coded.
         labels: Those that are chosen.
+        linked: The videos that annotation files are about, whether or not those are used.
         camera_questions: One for each coding that could be of several videos. It is left out.
         coding_questions: One for each video that has several codings, none of them chosen.
         corrections: The corrected timelines that were left out, since the request wants none.
@@ -52,6 +54,7 @@ class Annotations:
     camera_questions: list[str] = field(default_factory=list)
     coding_questions: list[str] = field(default_factory=list)
     corrections: list[str] = field(default_factory=list)
+    linked: set[Path] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
 
@@ -87,17 +90,45 @@ class Annotations:
 
 
 def read_coded_videos(request: Request) -> Annotations | None:
-    """None if the source holds no annotation file. What is left out is counted on stderr."""
+    """None if the source holds no annotation or answer. What is left out is counted on stderr."""
     root = Path(os.path.normpath(request.root.absolute()))
     # With its columns named, even a BORIS export is a list.
     if request.columns and (root.is_dir() or root.name.lower().endswith(TABLE_SUFFIXES)):
         return None
     found = Annotations(root if root.is_dir() else root.parent)
     finder = VideoFinder(found.folder)
+    has_files = _read_annotation_files(root, request, found, finder)
+    for folder in folders_with_answers(root) if request.with_answers else ():
+        _add_answers(folder, request, found)
+    if not (has_files or found.videos or found.problems):
+        return None
+    check_count(_count(found.videos), root)
+
+    for what, count in (+found.left_out).items():
+        say(f"Left out {count} {what}")
+    if root.is_dir() and found.videos and not found.camera_questions:
+        bare = set(finder.all_videos()) - found.linked - {each.video for each in found.videos}
+        if names := listed(sorted(map(found.name_of, bare)), request.verbose):
+            say(f"Left out {len(bare)} video(s) without annotations: {names}")
+    return found
+
+
+def _add_answers(folder: Path, request: Request, found: Annotations) -> None:
+    chosen = [replace(each, spans=found.spans_of(each)) for each in found.videos]
+    own = [each for each in chosen if each.video.is_relative_to(folder)]
+    answered, problems = with_answers(own, folder, request)
+    found.videos = [each for each in chosen if not each.video.is_relative_to(folder)] + answered
+    found.labels |= {span.label for each in answered for span in each.spans}
+    found.problems += problems
+
+
+def _read_annotation_files(
+    root: Path, request: Request, found: Annotations, finder: VideoFinder
+) -> bool:
+    """Whether there are any."""
     with found.problems_first(request.verbose):
-        files = _read_files(root, request, found, finder)
-        if not files:
-            return found if found.problems else None
+        if not (files := _read_files(root, request, found, finder)):
+            return False
         for flag, given in (("--columns", request.columns), ("--time-unit", request.time_unit)):
             if given:
                 raise UserError(
@@ -105,26 +136,18 @@ def read_coded_videos(request: Request) -> Annotations | None:
                 )
         links = _link_videos(files, request, found, finder)
         if found.problems and not links and not found.camera_questions:
-            return found
+            return True
         codings = [coding for its_own in files.values() for coding in its_own]
         scheme = read_scheme(codings, request)
         placed = _place_all(links, scheme, found, finder)
-        coded = [each for _, each in placed]
-        if coded or not found.camera_questions:
+        found.linked = {each.video for _, each in placed}
+        if placed or not found.camera_questions:
             _settle_rivals(
                 [each for link, each in placed if not link.coding.correction], request, found
             )
             _apply_corrections(placed, scheme, found)
             _choose_labels(request, found)
-    check_count(_count(found.videos), root)
-
-    for what, count in (+found.left_out).items():
-        say(f"Left out {count} {what}")
-    if root.is_dir() and not found.camera_questions:
-        bare = sorted(map(found.name_of, set(finder.all_videos()) - {e.video for e in coded}))
-        if names := listed(bare, request.verbose):
-            say(f"Left out {len(bare)} video(s) without annotations: {names}")
-    return found
+    return True
 
 
 def _read_files(

@@ -88,6 +88,7 @@ class Coding:
         fault: Why its times can't be placed in its video, if they can't.
         lists_empty_tiers: Whether its tool saves a tier that has no annotations too.
         coded: The time that it says was coded, if it says.
+        codes_only_spans: Whether the time between its annotations is uncoded, and no background.
         length: Its video's seconds, if it says.
         untimed: The tier, start and end of each annotation that lacks one of those times.
     """
@@ -102,6 +103,7 @@ class Coding:
     fault: str = ""
     lists_empty_tiers: bool = False
     coded: Sequence[Interval] | None = None
+    codes_only_spans: bool = False
     length: float | None = None
     correction: Correction | None = None
     untimed: list[tuple[str, float | None, float | None]] = field(default_factory=list)

@@ -63,7 +63,8 @@ def read_elan(data: bytes, reading: Reading) -> list[Coding]:
         start, end = ("", "") if annotation is None else _slots_of(annotation)
         return slots.get(start), slots.get(end)
 
-    coding = Coding(_media(header), lists_empty_tiers=True)
+    of_answers = header.find(f"PROPERTY[@NAME='{guesses.ANSWERS_PROPERTY}']") is not None
+    coding = Coding(_media(header), lists_empty_tiers=True, codes_only_spans=of_answers)
     for tier in document.iterfind("TIER"):
         name = tier.get("TIER_ID", "")
         earlier = coding.tiers.setdefault(name, [])

@@ -137,6 +137,9 @@ class Scheme:
             unknown = intervals.without(untimed, (s.times for s in spans if s.tier == name))
             holes = [*ignored[None], *ignored[name], *unknown, (-math.inf, 0.0)]
             by_tier[name] = intervals.without(coded, holes)
+            if coding.codes_only_spans:
+                own_spans = (span.times for span in spans if span.tier == name)
+                by_tier[name] = intervals.within(by_tier[name], own_spans)
             if (done := coding.correction) and done.marks:
                 # Outside her marks, an edit vouches for no guess on another tier.
                 edits = self.spans_of([*done.added, *done.removed], link)

@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -39,6 +39,7 @@ NAMES = {
     "second_view": r"secondview(path|file)?",
 }
 TIMES = ("start", "end", "duration")
+TIMELINE_COLUMNS = {"start", "end", "label", "confidence"}
 # A column that has one of these words in its name may be a missing role's.
 HINTS = {
     "start": {"start", "onset", "begin"},
@@ -99,7 +100,10 @@ def read_columns(request: Request) -> tuple[Table, dict[str, Column]]:
         names = list(map(_letters, header))
         return sum(any(re.fullmatch(each, name) for name in names) for each in patterns)
 
-    table = read_table(path, rate)
+    table = read_table(path, rate_as_timeline if request.timeline_of else rate)
+    if video := request.timeline_of:
+        rows = {number: [str(video.resolve()), *row] for number, row in table.rows.items()}
+        table = replace(table, header=["path", *table.header], rows=rows)
     free = [Column(n, title, table.column(n)) for n, title in enumerate(table.header) if title]
     titles = ", ".join(repr(column.title[:40]) for column in free[:20]) or "none"
     if rate(table.header) < IS_HEADER:
@@ -140,6 +144,10 @@ def read_columns(request: Request) -> tuple[Table, dict[str, Column]]:
     if unused := [repr(column.title) for column in _unused(free, roles)]:
         say(f"Passing over {len(unused)} column(s): {listed(unused, request.verbose)}")
     return table, roles
+
+
+def rate_as_timeline(header: Sequence[str]) -> int:
+    return IS_HEADER * TIMELINE_COLUMNS.issubset(header)
 
 
 def _parse_choices(text: str) -> dict[str, str]:

@@ -4,6 +4,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -38,6 +39,9 @@ class FrameFolder:
         self.times = np.arange(len(self._pictures)) / ASSUMED_RATE
         self.end = len(self._pictures) / ASSUMED_RATE
         self.gaps: list[Gap] = []
+
+    def frames_from(self, seconds: float) -> Iterator[Frame]:
+        return islice(self.frames(), min(int(seconds * ASSUMED_RATE), len(self.times) - 1), None)
 
     def frames(self) -> Iterator[Frame]:
         for number, picture in enumerate(self._pictures):

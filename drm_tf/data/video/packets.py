@@ -57,6 +57,8 @@ class Packets:
 
     Attributes:
         times: Seconds from the start of the file.
+        stamps: Decoding times in the stream's own unit, by which a container seeks, or NaN.
+        places: Where each starts in the file. Those that share a block have the same.
         shown: False for the lead-in that a lossless cut hides, or that a broadcast began with.
         corrupt: Whether a packet is plainly damaged.
         in_turn: Whether `times` go to the pictures in turn, and not each to its packet's own.
@@ -71,6 +73,8 @@ class Packets:
     """
 
     times: np.ndarray
+    stamps: np.ndarray
+    places: np.ndarray
     shown: np.ndarray
     key: np.ndarray
     corrupt: np.ndarray
@@ -183,6 +187,8 @@ def read_packets(path: Path, container: InputContainer, stream: VideoStream) -> 
     last_byte = int(starts.max() + sizes[starts == starts.max()].sum())
     return Packets(
         times=times,
+        stamps=np.fmin(pts, dts),
+        places=places.astype(np.int64),
         shown=shown,
         key=key,
         corrupt=corrupt,

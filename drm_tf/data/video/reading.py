@@ -5,11 +5,13 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from statistics import fmean
 
 import av
 import numpy as np
+from av.container import InputContainer
 
 from drm_tf.data.video.folders import FrameFolder
 from drm_tf.data.video.frames import (
@@ -17,7 +19,6 @@ from drm_tf.data.video.frames import (
     TIME_ROUNDING,
     Frame,
     Gap,
-    Video,
     VideoError,
     check_length,
     check_size,
@@ -37,6 +38,8 @@ from drm_tf.data.video.truncation import check_whole
 # A whole file can have packets without a picture of their own: a second field, or a reference
 # that is never shown. It doesn't have more than this many in a row.
 MAX_SILENT_PACKETS = 2
+# Some containers seek only roughly.
+SEEK_MARGIN_SECONDS = 0.5
 
 
 class PossibleDamage(Exception):
@@ -56,7 +59,7 @@ def read_frames(path: str | Path) -> Iterator[Frame]:
         warn_of_loss(recording.path, recording.gaps)
 
 
-def open_recording(path: Path, threads: int = 0) -> Video:
+def open_recording(path: Path, threads: int = 0) -> "FrameFolder | VideoFile":
     """Looks over a video file or a folder of pictures. With 0 `threads`, all cores decode it."""
     return FrameFolder(path) if path.is_dir() else VideoFile(path, threads)
 
@@ -85,6 +88,16 @@ class VideoFile:
         self._key_times = np.append(np.sort(packets.times[packets.key]), self.end)
         if not packets.timed and packets.corrupt[:-NEIGHBOURS].any():
             raise self._untimed_damage(int(packets.corrupt.argmax()))
+
+    def frames_from(self, seconds: float) -> Iterator[Frame]:
+        """From the last key frame at or before this time. It is for showing, and notes no loss."""
+        packets, display = self._packets, None
+        keys = np.flatnonzero(packets.key & (packets.times <= seconds))
+        for decoded in filter(None, self._timed_pictures(int(keys.max(initial=0)))):
+            picture, time, _ = decoded
+            display = display or Display(picture, self.path)
+            number = int(np.searchsorted(self.times, time - TIME_ROUNDING))
+            yield Frame(number, time, f"frame{number + 1:06d}", partial(display.show, picture))
 
     def frames(self) -> Iterator[Frame]:
         self.gaps = []
@@ -145,11 +158,16 @@ class VideoFile:
         if waiting:
             raise PossibleDamage
 
-    def _timed_pictures(self) -> Iterator[tuple[av.VideoFrame, float, bool] | None]:
+    def _timed_pictures(self, first: int = 0) -> Iterator[tuple[av.VideoFrame, float, bool] | None]:
         """Each picture with its time and whether it is damaged, or `None` for a failed packet."""
         packets = self._packets
         place, latest, delay = -1, 0, None
-        for picture in self._pictures():
+        if first and packets.in_turn and packets.timed:
+            # A key frame in the middle may be stored ahead of its turn, which the first never is.
+            start = next(filter(None, self._pictures()), None)
+            if start and start.dts is not None and start.pts is not None:
+                place, latest, delay = first - 1, first, start.dts - start.pts
+        for picture in self._pictures(first=first):
             if picture is None:
                 yield None
                 continue
@@ -170,7 +188,9 @@ class VideoFile:
             flagged = own < len(packets.corrupt) and bool(packets.corrupt[own])
             yield picture, seconds, picture.is_corrupt or flagged or passed_over
 
-    def _pictures(self, is_needed: Sequence[bool] = ()) -> Iterator[av.VideoFrame | None]:
+    def _pictures(
+        self, is_needed: Sequence[bool] = (), first: int = 0
+    ) -> Iterator[av.VideoFrame | None]:
         """Decodes past errors. Packets are stamped with their numbers, which pictures then bear.
 
         A picture's `pts` names its own packet, and its `dts` the packet that brought it out.
@@ -183,15 +203,32 @@ class VideoFile:
             decoder.options = dict(DECODER_OPTIONS)
             decoder.thread_type, decoder.thread_count = "AUTO", self._threads
             # In HEVC, a picture that is marked as no reference may still be one for a higher layer.
-            can_skip, number = decoder.name == "h264", 0
-            for packet in demux(container, stream):
-                if not is_placeholder(packet, number):
-                    packet.pts = packet.dts = number
-                    if can_skip and number < len(is_needed):
-                        decoder.skip_frame = "DEFAULT" if is_needed[number] else "NONREF"
-                    number += 1
-                    yield from _decode(decoder, packet)
+            can_skip = decoder.name == "h264"
+            for number, packet in self._packets_from(container, stream, first):
+                packet.pts = packet.dts = number
+                if can_skip and number < len(is_needed):
+                    decoder.skip_frame = "DEFAULT" if is_needed[number] else "NONREF"
+                yield from _decode(decoder, packet)
             yield from _decode(decoder, None)
+
+    def _packets_from(
+        self, container: InputContainer, stream: av.VideoStream, first: int
+    ) -> Iterator[tuple[int, av.Packet]]:
+        """Each with its number. A seek can land anywhere, so its place in the file says where."""
+        if not first:
+            yield from _numbered(demux(container, stream), 0, first)
+            return
+        places, rest = self._packets.places, demux(container, stream)
+        with suppress(av.FFmpegError, ValueError):
+            margin = SEEK_MARGIN_SECONDS / float(stream.time_base or 1)
+            container.seek(max(int(self._packets.stamps[first] - margin), 0), stream=stream)
+        for packet in islice(rest, NEIGHBOURS):
+            numbers = np.flatnonzero(places == packet.pos)
+            if len(numbers) == 1 and numbers[0] <= first:
+                yield from _numbered(chain([packet], rest), int(numbers[0]), first)
+                return
+        with opened(self.path) as (container, stream):
+            yield from _numbered(demux(container, stream), 0, first)
 
     def _untimed_damage(self, number: float) -> VideoError:
         return VideoError(
@@ -225,6 +262,17 @@ class VideoFile:
         self.gaps.append(
             Gap(round(start, 3), round(end, 3), frames, round(max(float(healed), end), 3))
         )
+
+
+def _numbered(
+    packets: Iterator[av.Packet], number: int, first: int
+) -> Iterator[tuple[int, av.Packet]]:
+    """Those from the `first` on, given the number of the next."""
+    for packet in packets:
+        if not is_placeholder(packet, number):
+            if number >= first:
+                yield number, packet
+            number += 1
 
 
 def _decode(

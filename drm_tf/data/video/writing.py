@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 import cv2
@@ -35,25 +36,35 @@ def write_video(
 ) -> None:
     """Publishes uint8 `[height, width, 3]` frames, by default with the suffix's own encoder."""
     suffix = target.suffix.lower()
-    encoder = encoder or ENCODERS[suffix]
-    frames = iter(frames)
-    first = next(frames)
     # With its index first, a file plays while it loads.
     layout = {"movflags": "faststart"} if suffix == ".mp4" else {}
     # FFmpeg would read a relative name such as `10:30/seen.mp4` as a protocol.
     with files.publish(target.absolute()) as scratch:
         try:
-            with av.open(str(scratch), "w", container_options=layout) as container:
-                exact_rate = Fraction(rate).limit_denominator(1001)
-                stream = container.add_stream(encoder.name, exact_rate, dict(encoder.options))
-                assert isinstance(stream, av.VideoStream)
-                stream.height, stream.width = first.shape[:2]
-                stream.pix_fmt = "yuv420p"
-                for frame in chain([first], frames):
-                    container.mux(stream.encode(_to_picture(frame)))
-                container.mux(stream.encode())
+            encode(str(scratch), frames, rate, encoder or ENCODERS[suffix], None, layout)
         except av.FFmpegError as error:
             raise OSError(error.errno, f"Could not write {target}: {error.strerror}") from error
+
+
+def encode(
+    file: str | BinaryIO,
+    frames: Iterable[np.ndarray],
+    rate: float,
+    encoder: Codec,
+    container_format: str | None,
+    layout: dict[str, str],
+) -> None:
+    frames = iter(frames)
+    first = next(frames)
+    with av.open(file, "w", container_format, container_options=layout) as container:
+        exact_rate = Fraction(rate).limit_denominator(1001)
+        stream = container.add_stream(encoder.name, exact_rate, dict(encoder.options))
+        assert isinstance(stream, av.VideoStream)
+        stream.height, stream.width = first.shape[:2]
+        stream.pix_fmt = "yuv420p"
+        for frame in chain([first], frames):
+            container.mux(stream.encode(_to_picture(frame)))
+        container.mux(stream.encode())
 
 
 def _to_picture(frame: np.ndarray) -> av.VideoFrame:

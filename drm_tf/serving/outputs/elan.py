@@ -38,18 +38,38 @@ def to_eaf(
     checked = guesses.CHECKED_TIER
     while checked in guessed:
         checked += "_"
+    copy = msgspec.json.encode(Guesses(guessed, checked)).decode()
+    properties = {"model": NOT_IN_XML.sub("_", model), guesses.PROPERTY: copy}
+    tiers = {name: own.spans for name, own in guessed.items()}
+    tiers[checked] = []
+    return _document(tiers, video, folder, guesses.AUTHOR, properties)
+
+
+def answers_to_eaf(spans: Mapping[str, Iterable[LabelledSpan]], video: Path, folder: Path) -> bytes:
+    """A person's own labels, by tier. It says that the time between them is not coded."""
+    tiers = {_text(name): list(map(_written, own)) for name, own in spans.items()}
+    properties = {guesses.ANSWERS_PROPERTY: "Only the annotated time is coded."}
+    return _document(tiers, video, folder, "", properties)
+
+
+def _document(
+    tiers: Mapping[str, Iterable[tuple[int, int, str]]],
+    video: Path,
+    folder: Path,
+    author: str,
+    properties: Mapping[str, str],
+) -> bytes:
     now = datetime.datetime.now().astimezone().isoformat(timespec="seconds")
-    about = {"AUTHOR": guesses.AUTHOR, "DATE": now, "FORMAT": "3.0", "VERSION": "3.0"}
+    about = {"AUTHOR": author, "DATE": now, "FORMAT": "3.0", "VERSION": "3.0"}
     document = Element("ANNOTATION_DOCUMENT", about | SCHEMA)
     header = SubElement(document, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
     SubElement(header, "MEDIA_DESCRIPTOR", _links(video, folder))
-    SubElement(header, "PROPERTY", NAME="model").text = NOT_IN_XML.sub("_", model)
-    copy = msgspec.json.encode(Guesses(guessed, checked)).decode()
-    SubElement(header, "PROPERTY", NAME=guesses.PROPERTY).text = copy
+    for name, value in properties.items():
+        SubElement(header, "PROPERTY", NAME=name).text = value
     slots = SubElement(document, "TIME_ORDER")
-    for name, own in (guessed | {checked: GuessedTier(checked, [])}).items():
+    for name, own in tiers.items():
         tier = SubElement(document, "TIER", LINGUISTIC_TYPE_REF=TIER_TYPE, TIER_ID=name)
-        for *times, label in own.spans:
+        for *times, label in own:
             references = {"ANNOTATION_ID": f"a{len(slots) // 2 + 1}"}
             for side, time in enumerate(times, 1):
                 references[f"TIME_SLOT_REF{side}"] = slot = f"ts{len(slots) + 1}"

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import permutations
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import filelock
 from natsort import natsorted
@@ -18,6 +19,7 @@ from data_prep.sources.video_files import recording_names
 from drm_tf import files
 from drm_tf.data.accounts import Account, below_shared_folder
 from drm_tf.data.receipts import publish_keeping_edits
+from drm_tf.evaluation.random_answers import Share
 from drm_tf.progress import warn
 from drm_tf.serving.outputs import study_rows as rows
 from drm_tf.serving.outputs.saved_timelines import SavedTimeline
@@ -90,6 +92,26 @@ def write_tables(
     return out
 
 
+def write_totals(tables: Path, rows: Iterable[tuple[str, str, Share, float, float]]) -> None:
+    """Each row has a tier, a class, its corrected share, the model's, and the seconds observed."""
+    header = ["tier", "label", "share", "low", "high", "guessed_share", "observed_seconds"]
+    with csv_file(tables / "totals.csv") as table:
+        table.writerow([*header, "random_answers"])
+        for tier, label, share, *others in rows:
+            numbers = share.value, share.low, share.high, *others, share.answers
+            table.writerow([_as_text(tier), _as_text(label), *map(_as_number, numbers)])
+
+
+@contextmanager
+def csv_file(path: Path) -> Iterator[Any]:
+    # Without the byte order mark, Excel reads names in the local code page.
+    with (
+        publish_keeping_edits(path) as scratch,
+        scratch.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
+    ):
+        yield csv.writer(file)
+
+
 def _classes(timelines: Iterable[SavedTimeline], people: Iterable[Account]) -> dict[str, list[str]]:
     """Those of each tier, in the whole study."""
     found: dict[str, set[str]] = defaultdict(set)
@@ -134,12 +156,7 @@ def _table(
             table.writerow([recording, subject, *cells, model])
             count += 1
 
-    # Without the byte order mark, Excel reads names in the local code page.
-    with (
-        publish_keeping_edits(path) as scratch,
-        scratch.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
-    ):
-        table = csv.writer(file)
+    with csv_file(path) as table:
         table.writerow(["recording", "subject", *columns, "model"])
         yield add
     if count > EXCEL_ROWS:

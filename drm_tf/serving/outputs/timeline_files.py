@@ -13,9 +13,9 @@ from typing import Any
 import msgspec
 
 from drm_tf import files
+from drm_tf.data.accounts import Annotation
 from drm_tf.data.intervals import Interval
 from drm_tf.data.receipts import own_stem, say_if_second, write_unless_edited
-from drm_tf.data.recordings import LabelledSpan
 from drm_tf.data.video.frames import describe_loss
 from drm_tf.errors import UserError
 from drm_tf.serving.outputs.elan import to_eaf
@@ -34,7 +34,7 @@ def write_timeline(
     timeline: Timeline,
     video: Path,
     folder: Path,
-    annotation: Sequence[LabelledSpan] | None = None,
+    annotation: Annotation | None = None,
     trained_on: Sequence[Interval] | None = None,
     inputs: str = "",
 ) -> Path:
