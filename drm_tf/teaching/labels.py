@@ -164,6 +164,12 @@ class StudyLabels:
         with self._lock:
             folder = self._labels.folder
             if (stamp := files.stamp(folder / journal.FILE_NAME)) != self._stamp:
+                # Starting a second file where the folder used to be would divide her work.
+                if self._labels.lines and not (folder / journal.FILE_NAME).exists():
+                    raise FileNotFoundError(
+                        f"{folder}, or the answers in it, has been moved or deleted. Put it back, "
+                        "or start again with its new place."
+                    )
                 self._labels = replace(self._labels, lines=journal.read_lines(folder))
                 self._stamp = stamp
             return self._labels

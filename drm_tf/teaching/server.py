@@ -210,7 +210,7 @@ class Teacher:
     def _keep_learning(self) -> None:
         tried = None
         while not self._stopping.wait(REFIT_POLL_SECONDS):
-            with suppress(UserError):  # The page's own requests report a damaged file.
+            with suppress(UserError, OSError):  # The page's own requests report those.
                 if (now := (self.study.labels, len(self.study.analysis.ready))) != tried:
                     tried = now
                     self._attempt("learning", lambda: self.study.refit(wait=False))

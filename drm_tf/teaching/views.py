@@ -14,7 +14,8 @@ def state(study: Study) -> dict[str, Any]:
     labels, analysis, learnt = study.labels, study.analysis, study.learnt
     palette, tiers = Palette(labels.tiers, BACKGROUND), []
     for tier in labels.tiers:
-        truths = (labels.truth(video, tier.name).without_answers() for video in analysis.videos)
+        usable = (video for video in analysis.videos if not video.problem)
+        truths = (labels.truth(video, tier.name).without_answers() for video in usable)
         spans = Counter(span.label for truth in truths for span in truth.spans)
         answers = Counter(
             each.label for each in labels.taught.all_answers if each.tier == tier.name

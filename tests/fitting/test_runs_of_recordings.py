@@ -128,7 +128,9 @@ def test_the_rate_is_a_setting_and_a_window_stretches_it(labels, tmp_path):
 def test_a_copy_on_the_other_side_of_the_split_is_refused(labels, tmp_path):
     labels = shutil.copytree(labels.parent, tmp_path / "study") / labels.name
     shutil.copy(labels.parent / "0.mp4", labels.parent / "3.mp4")
-    with pytest.raises(UserError, match=r"share footage, yet your split parts them:\s+0 and 3"):
+    with pytest.raises(
+        UserError, match=r"share footage, yet your split puts them on different sides:\s+0 and 3"
+    ):
         train(labels, tmp_path / "run")
 
 

@@ -162,6 +162,9 @@ def test_answers_follow_their_video_and_never_pass_to_another(open_study, folder
     for name in ("0.mp4", "1.mp4"):
         study.mark(name, [(1, 2, "left"), (3, 4, "right")])
     moved = folder.rename(tmp_path / "elsewhere")
+    with pytest.raises(FileNotFoundError, match="has been moved"):
+        study.add_classes(["lost"])
+    assert not folder.exists()
     (moved / "day 1").mkdir()
     (moved / "0.mp4").rename(moved / "day 1/first.mp4")
     shutil.move(moved / "2.mp4", moved / "1.mp4")

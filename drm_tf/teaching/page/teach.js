@@ -18,7 +18,7 @@ function showTab() {
 }
 
 const drawProblems = whenChanged((problems) => {
-  const lines = problems.map((text) => element("p", {}, text)), title = `${counted(problems.length, "file")} can't be used`;
+  const lines = problems.map((text) => element("p", {}, text)), title = counted(problems.length, "problem");
   byId("problems").replaceChildren(...(lines.length ? [element("details", { className: "warning", open: lines.length < 2 }, element("summary", {}, title), ...lines)] : []));
 });
 

@@ -210,7 +210,9 @@ def test_copies_stay_together_and_still_scenes_are_not_copies(tmp_path):
     rows = [f"{name}.mp4,x,1,4,{n}" for n, name in enumerate([*films, "copy"])]
     (tmp_path / "a.csv").write_text("\n".join([f"{HEADER},fold", *rows]))
     request, out = Request("custom", tmp_path / "a.csv", background=True), tmp_path / "records"
-    with pytest.raises(UserError, match=r"parts them:\n  a and copy \(--distinct a copy\)\nGive"):
+    with pytest.raises(
+        UserError, match=r"different sides:\n  a and copy \(--distinct a copy\)\nGive"
+    ):
         build(request, out, Sampling())
     description = build(replace(request, columns=["fold="]), out, Sampling())
     tested = [{id_.partition("@")[0] for id_ in fold.test} for fold in description.folds]
