@@ -80,8 +80,9 @@ def timeline_parts(data):
     def narrow(*arguments):
         return {k: v for k, v in describe(*arguments).items() if not k.startswith("wide_")}
 
-    def linear(examples, own, weights, size, is_linear):
-        return fit(examples, own, dict.fromkeys(weights, estimator.LIVE_BLOCK_WEIGHT), size, True)
+    def linear(examples, own, weights, size, is_linear, *others):
+        weights = dict.fromkeys(weights, estimator.LIVE_BLOCK_WEIGHT)
+        return fit(examples, own, weights, size, True, *others)
 
     # Each part, and what takes it away.
     parts = [
