@@ -73,7 +73,8 @@ def check_copies(
                 for one, other in parted
             )
             raise UserError(
-                f"These recordings share footage, yet your split puts them on different sides:{listing}\n"
+                "These recordings share footage, yet your split puts them on different sides:"
+                f"{listing}\n"
                 "Give each pair the same fold or split, or remove one. If a pair is really "
                 "different footage, add the flag beside it."
             )

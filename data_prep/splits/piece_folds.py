@@ -171,7 +171,7 @@ def _too_short(videos: Sequence[LabelledVideo]) -> UserError:
     spans = sum(len(video.recording.spans) for video in videos)
     return UserError(
         f"{len(videos)} recording(s) with {spans} span(s) in {seconds:.0f} labelled seconds leave "
-        "a fold with nothing to train, validate or test on, once there is a margin between its sides. Label "
-        "more, or change the folds, or take the spans as clips with "
+        "a fold with nothing to train, validate or test on, once there is a margin between its "
+        "sides. Label more, or change the folds, or take the spans as clips with "
         f"{bare_flag('--no-background')}."
     )
