@@ -30,7 +30,7 @@ IDLE = "background"
 COUNTS = (25, 50, 100, 200)
 # The page holds this many questions that were chosen before the latest answers.
 ROUND = 5
-RARE_PAUSES = (25.0, 45.0)
+RARE_PAUSES = (40.0, 60.0)
 
 
 class Simulation:
