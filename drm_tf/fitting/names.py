@@ -1,7 +1,6 @@
 """What the classes' names say of their look, as directions among X-CLIP's class tokens."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from safetensors import SafetensorError
 
+from data_prep.sources.spelling import tidy
 from drm_tf import files
 from drm_tf.data.description import Description
 from drm_tf.errors import UserError
@@ -42,7 +42,9 @@ def described(settings: Settings, descriptions: Mapping[str, str]) -> Settings:
         and all(isinstance(each, str) for pair in descriptions.items() for each in pair)
     ):
         raise UserError("Give `describe` as text by class, as in {'shake': 'shaking hands'}.")
-    given = {unicodedata.normalize("NFC", k).strip(): v.strip() for k, v in descriptions.items()}
+    given = {tidy(name): " ".join(words.split()) for name, words in descriptions.items()}
+    for name in (name for name, words in given.items() if not words.isprintable()):
+        raise UserError(f"The description of {name!r} holds a character that isn't text.")
     merged = dict(settings.names.descriptions) | given
     if merged and not reads_names(settings):
         raise UserError(
