@@ -38,15 +38,9 @@ class Basis:
         own *= roots**2
         if not is_linear:
             own = own.astype("float16").astype("float32")  # As landmarks are stored.
-        self._landmarks, own = own.T, own / roots
-        products = self._total * self._link((own @ own.T).astype("float64"))
-        jitter = 1e-4 * products.diagonal().mean() + 1e-9
-        products[np.diag_indices_from(products)] += jitter
-        factor = linalg.cholesky(products, overwrite_a=True, check_finite=False)
-        inverse = linalg.lapack.dtrtri(factor)[0]
-        self._whiten = (self._total * inverse).astype("float32")
+        self._landmarks = own.T
         self.rows = np.empty((len(windows), len(own)), "float32")
-        self.rows[is_basis] = factor.T - jitter * inverse
+        self._whiten, self.rows[is_basis] = self._factor(own / roots)
         for chosen in _chunked(~is_basis):
             cosines = self._describe(windows, chosen) @ self._landmarks
             self.rows[chosen] = self._link(cosines) @ self._whiten
@@ -57,6 +51,15 @@ class Basis:
         if self._is_linear:
             return {"kernel": self._landmarks @ kernel}
         return {"kernel": kernel, "landmarks": self._landmarks}
+
+    def _factor(self, spanning: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The map from likenesses to coordinates, and these descriptors' own coordinates."""
+        products = self._total * self._link((spanning @ spanning.T).astype("float64"))
+        jitter = 1e-4 * products.diagonal().mean() + 1e-9
+        products[np.diag_indices_from(products)] += jitter
+        factor = linalg.cholesky(products.T, overwrite_a=True, check_finite=False)
+        inverse = linalg.lapack.dtrtri(factor)[0]
+        return (self._total * inverse).astype("float32"), factor.T - jitter * inverse
 
     def _link(self, cosines: np.ndarray) -> np.ndarray:
         return cosines if self._is_linear else likeness(np, cosines)

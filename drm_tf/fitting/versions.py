@@ -27,6 +27,8 @@ from drm_tf.runs.run import GRAPHS, Run, RunDescription
 # All that belongs to one version of a run. The first says that a run is there, so it goes last.
 VERSIONED = (runs.RUN_FILE, runs.CONFIG_FILE, ORIGIN_FILE, "folds", GRAPHS, runs.CURVES)
 VERSIONED += (runs.REPORT_FILE, runs.BACKBONE_FILE, "stages")  # type: ignore[assignment]
+# About four hours.
+MANY_STEPS = 100_000
 # In logits.
 NOTABLE_WEIGHT = 0.2
 
@@ -93,13 +95,18 @@ class Fitting:
         of_clips = partial(fit_clips, sliding=[FINAL] if FINAL in folds else folds)
         fit = fit_tiers if self.data.description.recordings else of_clips
         own = partial(fit, self.data, self.description.settings, names=self._names)
-        # A fold of moments may need half a gigabyte.
-        at_once = min(CORES, 2) if self.data.description.recordings else CORES
         # BLAS's own threads spin while they wait, which on a busy machine is ten times as slow.
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(at_once) as cores:
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(self._at_once()) as cores:
             for fitted in cores.map(own, folds):
                 fitted.save(runs.fold_folder(folder, fitted.result.fold), self.data)
                 say(_verdict(fitted.result))
+
+    def _at_once(self) -> int:
+        """A fold of moments may need half a gigabyte, and many hours' features need as much."""
+        if not self.data.description.recordings:
+            return CORES
+        steps = sum(len(own) for [own] in self.data.features.values())
+        return min(CORES, 2) if steps < MANY_STEPS else 1
 
     def _replace(self, existing: Run | None, folds: Sequence[str]) -> None:
         """The new version is whole before the old one is touched, and that is kept first."""
