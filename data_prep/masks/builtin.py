@@ -29,6 +29,8 @@ SHA256 = "9ee168ec7c8f2a16c56fe8e1cfbc514974cbbb7e434051b455635f1bd1462f5c"
 INPUT_SIZE = (256, 256)
 # Segmenting is most of the cost of a long recording, so there a mask serves its neighbours too.
 PIECE_STRIDE = 3
+# OpenCV fills its table of operators on first use, and a second thread would find it half full.
+_READING = threading.Lock()
 
 
 class BuiltinMasks:
@@ -51,7 +53,8 @@ class BuiltinMasks:
     def segment(self, image: np.ndarray) -> np.ndarray:
         """A bool `[160, 320]` mask of the people in an RGB image."""
         if not hasattr(self._per_thread, "network"):
-            self._per_thread.network = cv2.dnn.readNetFromTFLite(str(self._model))
+            with _READING:
+                self._per_thread.network = cv2.dnn.readNetFromTFLite(str(self._model))
         network = self._per_thread.network
         network.setInput(cv2.dnn.blobFromImage(image, 1 / 255, INPUT_SIZE))
         probability = network.forward().reshape(INPUT_SIZE)
