@@ -3,8 +3,10 @@
 import json
 import re
 import shutil
+import signal
 import subprocess
 import sys
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
@@ -48,6 +50,17 @@ def test_the_wheel_does_the_whole_job(tmp_path):
     run("env/bin/drm", "export", "--run=modern", "--out=model")
     scores = json.loads(run("env/bin/drm", "evaluate", "--model=model", "--source=clips", "--json"))
     assert scores["accuracy"] == compared["runs"][1]["accuracy"] > 0.5
+
+    teaching = ["env/bin/drm", "teach", "clips/nod", "--classes=nod", *modern[1:]]
+    with subprocess.Popen(teaching, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address, direct = server.stdout.readline().strip(), build_opener(ProxyHandler({}))
+            assert "class Ribbons" in direct.open(address).read().decode()
+            piece = direct.open(f"{address}piece?video=s01_1.mp4&start=0&seconds=1").read()
+            assert piece[4:8] == b"ftyp"
+        finally:
+            server.send_signal(signal.SIGINT)
+    assert server.returncode == 0
 
     # The light install, as docs/export.md gives it.
     [packages] = re.findall(
