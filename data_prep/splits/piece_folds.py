@@ -167,6 +167,12 @@ def _mix(pieces: Sequence[Piece]) -> Counter[str]:
 
 
 def _too_short(videos: Sequence[LabelledVideo]) -> UserError:
+    if answers := sum(len(video.recording.answers) for video in videos):
+        return UserError(
+            f"{answers} answer(s) in {len(videos)} recording(s) are too few to learn from some and "
+            "test on the others. Answer more questions. Records, which the paper's model needs, "
+            "can't hold answers at all, so for those mark or check whole stretches."
+        )
     seconds = sum(video.recording.coded_seconds for video in videos)
     spans = sum(len(video.recording.spans) for video in videos)
     return UserError(

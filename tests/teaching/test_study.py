@@ -78,7 +78,11 @@ def test_a_few_answers_in_one_recording_are_enough_to_write(open_study, folder):
     study = open_study()
     with pytest.raises(UserError, match="no model yet"):
         study.write()
-    for seconds in (2, 5, 10, 18, 26):
+    for seconds in (2, 5):
+        study.answer(Question(folder / "0.mp4", seconds), true_label("0", seconds))
+    with pytest.raises(UserError, match=r"2 answer\(s\) .* too few .* Answer more questions"):
+        study.write()
+    for seconds in (10, 18, 26):
         study.answer(Question(folder / "0.mp4", seconds), true_label("0", seconds))
     timeline = drm_tf.Recognizer(study.write().run).timeline(folder / "0.mp4")
     assert timeline.classes[timeline.probabilities[round(18 / timeline.step)].argmax()] == "right"
