@@ -45,21 +45,24 @@ def describe_clips(
     return blocks
 
 
-def describe_moments(xp: ModuleType, means: Mapping[str, Array]) -> dict[str, Array]:
-    """A clip's blocks for the window, more for its middle, and the wide context as it is.
-
-    Args:
-        means: The 19 bins of each reduced feature, and then its four wide means.
-    """
-    bins = {name: own[:, :BINS] for name, own in means.items()}
+def describe_moments(
+    xp: ModuleType, bins: Mapping[str, Array], path_size: int = PATH_SIZE
+) -> dict[str, Array]:
+    """A clip's blocks for the whole window, and more for what happens near its middle and at it."""
+    blocks = describe_clips(xp, bins, path_size)
     near = {name: steps[:, NEAR] for name, steps in bins.items() if "motion" in name}
-    blocks = describe_clips(xp, bins, PATH_COMPONENTS)
-    blocks |= {f"near_{k}": v for k, v in describe_clips(xp, near, PATH_COMPONENTS).items()}
+    blocks |= {f"near_{name}": own for name, own in describe_clips(xp, near, path_size).items()}
     for name in bins.keys() - {"global_motion"}:
         blocks[f"present_{name}"] = xp.mean(bins[name][:, PRESENT], axis=1)
     for name in bins.keys() - near.keys():
         sides = [xp.mean(bins[name][:, side], axis=1) for side in (BEFORE, AFTER)]
         blocks[f"around_{name}"] = xp.concatenate(sides, axis=-1)
+    return blocks
+
+
+def describe_widely(xp: ModuleType, means: Mapping[str, Array]) -> dict[str, Array]:
+    """From each reduced feature's 19 bins and then its four wide means, which stay as they are."""
+    blocks = describe_moments(xp, {k: own[:, :BINS] for k, own in means.items()}, PATH_COMPONENTS)
     for name, own in means.items():
         blocks[f"wide_{name}"] = xp.reshape(own[:, BINS:], (-1, 4 * own.shape[2]))
     return blocks

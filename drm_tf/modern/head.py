@@ -9,7 +9,7 @@ import numpy as np
 
 from drm_tf.data.windows import REACH, pooling_matrix, wide_matrix
 from drm_tf.modern import Array
-from drm_tf.modern.descriptors import describe_clips, describe_moments, unit_length
+from drm_tf.modern.descriptors import describe_clips, describe_widely, unit_length
 
 # Added to each variance, as a share of their mean, so that a nearly dead channel stays small.
 VARIANCE_FLOOR = 0.1
@@ -102,7 +102,7 @@ class FittedHead:
             * self.weights[f"scale/{name}"]
             for name, end in zip(sizes, accumulate(sizes.values()), strict=True)
         }
-        blocks = (describe_moments if self.labels_moments else describe_clips)(xp, standardized)
+        blocks = (describe_widely if self.labels_moments else describe_clips)(xp, standardized)
         return dict(sorted(blocks.items()))
 
     def normalize(self, blocks: Mapping[str, Array]) -> dict[str, Array]:

@@ -75,7 +75,7 @@ def _accuracy(data, names):
 @threadpool_limits.wrap(1)
 def timeline_parts(data):
     """Each row adds a part to the one before, and the last is the model that users get."""
-    choose, describe, fit = moments.choose_decoding, head.describe_moments, estimator._fit_ridge
+    choose, describe, fit = moments.choose_decoding, head.describe_widely, estimator._fit_ridge
 
     def narrow(*arguments):
         return {k: v for k, v in describe(*arguments).items() if not k.startswith("wide_")}
@@ -89,7 +89,7 @@ def timeline_parts(data):
         ("Plain smoothing", moments, "choose_decoding", lambda *_: Decoding(0.0, 0.0)),
         ("Segments", moments, "choose_decoding", lambda held_out, _: choose(held_out)),
         ("The exponential kernel", estimator, "_fit_ridge", linear),
-        ("Wider context", head, "describe_moments", narrow),
+        ("Wider context", head, "describe_widely", narrow),
         ("Names", moments, "in_order", lambda *_: None),
     ]
     names = names_of(data.description, SETTINGS)

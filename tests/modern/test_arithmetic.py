@@ -3,7 +3,7 @@ import pytest
 from keras import ops
 
 from drm_tf.modern import looks
-from drm_tf.modern.descriptors import PATH_SIZE, describe_clips, describe_moments
+from drm_tf.modern.descriptors import PATH_SIZE, describe_clips, describe_moments, describe_widely
 
 SIZES = {"global_appearance": 3, "global_motion": 1, "local_motion": PATH_SIZE + 1}
 
@@ -19,10 +19,10 @@ def test_the_order_block_tells_who_moved_first_at_any_time():
     assert max(order(4, 2), order(15, 13)) < -0.5
 
 
-@pytest.mark.parametrize("describe", [describe_clips, describe_moments])
+@pytest.mark.parametrize("describe", [describe_clips, describe_moments, describe_widely])
 def test_numpy_and_keras_give_the_same_blocks(describe):
     random = np.random.default_rng(0)
-    features = {name: random.random((2, 19, size), "float32") for name, size in SIZES.items()}
+    features = {name: random.random((2, 23, size), "float32") for name, size in SIZES.items()}
     ours, theirs = describe(np, features), describe(ops, features)
     for name, block in ours.items():
         assert block.dtype == np.float32
