@@ -1,11 +1,13 @@
 """Filling the store with many recordings, on this machine's cores or on a Dask cluster."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 
 from drm_tf.data.video import Video, VideoError, open_recording
@@ -19,6 +21,8 @@ from drm_tf.progress import VideosBar
 from drm_tf.usage import option
 
 CONNECT_SECONDS = 10
+# Analysis that ran far ahead of the caller would make the bar's time left too short.
+VIDEOS_AHEAD = 4 * CORES
 NOT_SHARED = (
     "Every worker needs this release of drm-tf, and the videos, the model and the store at the "
     "same paths as here."
@@ -64,10 +68,12 @@ def fill_store(
         return
     with _cluster(filling, scheduler) if scheduler else _cores(filling, videos, progress) as pool:
         executor, task = pool
-        futures: list[Future[str]] = []
+        submitted = (executor.submit(task, video) for video in videos)
+        futures = deque(islice(submitted, None if scheduler else VIDEOS_AHEAD))
         try:
-            futures += (executor.submit(task, video) for video in videos)
-            for video, future in zip(videos, futures, strict=True):
+            for video in videos:
+                future = futures.popleft()
+                futures.extend(islice(submitted, 1))
                 try:
                     name = _outcome(future, video) if scheduler else future.result()
                 except VideoError as error:
