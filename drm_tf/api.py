@@ -5,8 +5,8 @@ Each function imports what it needs when it is called, so that `import drm_tf` t
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
@@ -14,16 +14,17 @@ from drm_tf import files, places
 from drm_tf.errors import UserError
 from drm_tf.native_output import start_tensorflow
 from drm_tf.progress import say
-from drm_tf.usage import bare_flag, command, option
+from drm_tf.usage import bare_flag, option
 
 if TYPE_CHECKING:
     from drm_tf.config import Recipe
     from drm_tf.data.description import Description
     from drm_tf.evaluation.agreement import Agreement
-    from drm_tf.evaluation.summary import ScoreSummary, Tested
+    from drm_tf.evaluation.summary import ScoreSummary
     from drm_tf.models import DualRelationModel
     from drm_tf.runs.estimate import Estimate
     from drm_tf.runs.run import Run
+    from drm_tf.runs.training_data import TrainingData
     from drm_tf.serving.card import Card
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -123,13 +124,14 @@ def train(  # type: ignore[misc]
     from drm_tf.data.description import read_description
     from drm_tf.runs import run as runs
     from drm_tf.runs.estimate import Estimate
+    from drm_tf.runs.training_data import TrainingData, is_closed
 
     recipe = Recipe(preset, list(map(_path, _listed(gin_file))), _listed(gin_param))  # type: ignore[arg-type]
     recipe.check()
-    data = _TrainingData.locate(_path(source), _path(records), _path(run), dataset, reading)
+    data = TrainingData.locate(_path(source), _path(records), _path(run), dataset, reading)
     asked, earlier = None if fold is None else str(fold), _path(start_from)
     existing = runs.Run.at(data.run)
-    if existing and _is_closed(existing, data, asked):
+    if existing and is_closed(existing, data, asked):
         return Estimate({}, 0, 0) if dry_run else existing
     is_built_in = not data.source and read_description(data.records).dataset != runs.OWN_DATA
     settings, preset = runs.choose_settings(
@@ -203,14 +205,15 @@ def evaluate(
     """
     from drm_tf.evaluation.report import write_report
     from drm_tf.evaluation.summary import summarize as summary_of
+    from drm_tf.experiments.tested import tested_by_folds, tested_on
 
     folder, found, asked = Path(model).expanduser(), _path(source), _path(out)
     if asked:
         files.claim_folder(asked, "report")
     if found:
-        tests, folder = _test_on(folder, found, _listed(unseen), _path(cache), reading)
+        tests, folder = tested_on(folder, found, _listed(unseen), _path(cache), reading)
     else:
-        tests = _test_folds(folder, [*reading, *["unseen"] * bool(unseen)])
+        tests = tested_by_folds(folder, [*reading, *["unseen"] * bool(unseen)])
     summary = summary_of(tests)
     try:
         report = write_report(tests, summary, asked or folder, show_frames)
@@ -279,7 +282,9 @@ def export(
         fold: By default the final model, else the lowest finished fold.
         device: Where it is checked.
     """
-    opened = _open_run(Path(run).expanduser())
+    from drm_tf.runs.origin import open_run
+
+    opened = open_run(Path(run).expanduser())
     chosen = opened.choose_fold(None if fold is None else str(fold))
     start_tensorflow()
     from drm_tf.exporting.saved_model import export_run
@@ -298,91 +303,17 @@ def load_model(run: PathLike, fold: int | str | None = None) -> "DualRelationMod
     Args:
         fold: A number, or "final". By default the final model, else the lowest finished fold.
     """
-    opened = _open_run(Path(run).expanduser())
+    from drm_tf.runs.origin import open_run
+
+    opened = open_run(Path(run).expanduser())
     start_tensorflow()
     from drm_tf.runs.weights import trained_model
 
     return trained_model(opened, None if fold is None else str(fold))
 
 
-@dataclass(frozen=True)
-class _TrainingData:
-    """With a `source`, `records` is where the paper's model would have them written."""
-
-    run: Path
-    records: Path
-    source: Path | None
-    dataset: str | None
-    reading: dict[str, Any]
-
-    @staticmethod
-    def locate(
-        source: Path | None,
-        records: Path | None,
-        run: Path | None,
-        dataset: str | None,
-        reading: dict[str, Any],
-    ) -> "_TrainingData":
-        """With neither a source nor records, a run takes the source that it was fitted on."""
-        from data_prep.options import plain_options
-        from drm_tf.data.description import FILE_NAME
-        from drm_tf.runs.origin import Origin
-
-        reading = plain_options(reading)
-        if source and (source / FILE_NAME).is_file() and not records:
-            source, records = None, source
-        name = dataset or next((places.name_of(each) for each in (source, records) if each), None)
-        run = places.place(run, name, places.RUNS, f"{bare_flag('--run')}")
-        origin = None if source or records else Origin.of(run)
-        if origin and origin.options is not None:
-            reading, source = origin.options | reading, origin.place(run)
-            dataset = reading.pop("dataset")
-            say(f"Reading {source} again, which {run} was trained on.")
-        if source:
-            usual = places.RECORDS / (name or places.name_of(source))
-            return _TrainingData(run, records or usual, source, dataset, reading)
-        for flag in reading:
-            raise UserError(
-                f"{_flag(flag)} says how a source is read. Name one with {option('--source')}."
-            )
-        if origin and not dataset:
-            records = origin.place(run)
-        records = places.place(records, dataset, places.RECORDS, f"{bare_flag('--records')}")
-        if not (records / FILE_NAME).is_file():
-            raise UserError(
-                f"There are no records in {records}. Name your labelled video with "
-                f"{option('--source')}, or write records with {command('tfrecords')}."
-            )
-        return _TrainingData(run, records, None, dataset, {})
-
-
-def _is_closed(run: "Run", data: _TrainingData, fold: str | None) -> bool:
-    """Whether it is a modern run in format 2 that has all that is asked of it.
-
-    Raises:
-        UserError: If it hasn't, since nothing can go on with it.
-    """
-    from drm_tf.data.description import FINAL, read_description
-
-    settings = run.description.settings
-    if settings.is_fitted or not settings.is_modern or data.source:
-        return False
-    records = read_description(data.records)
-    if records.fingerprint != run.description.data.fingerprint:
-        return False
-    wanted = [fold] if fold else records.fold_names([]) + [FINAL] * settings.training.final_model
-    if missing := [each for each in wanted if each not in run.finished_folds()]:
-        raise UserError(
-            f"{run.folder} was begun by drm-tf 0.2.0, whose modern model can't be trained further. "
-            f"It lacks fold(s) {', '.join(missing)}, and its finished ones can still be scored and "
-            f"exported. Train afresh, with {option('--run', f'{run.folder}-2')}."
-        )
-    say(f"{run.folder} is already finished.")
-    return True
-
-
 def _train_stages(
-    data: _TrainingData,
+    data: "TrainingData",
     recipe: "Recipe",
     preset: str | None,
     fold: str | None,
@@ -408,79 +339,9 @@ def _train_stages(
     return Run(data.run)
 
 
-def _test_folds(folder: Path, given: Iterable[str]) -> "Tested":
-    from drm_tf.evaluation.summary import tested
-    from drm_tf.runs.origin import Origin
-    from drm_tf.serving.card import holds_export
-
-    if holds_export(folder):
-        raise UserError(
-            f"{folder} is an export, which has no test folds. Name labelled video to score it on, "
-            f"with {option('--source')}."
-        )
-    for name in given:
-        raise UserError(
-            f"{_flag(name)} is for scoring a model on other video. Name that with "
-            f"{option('--source')}."
-        )
-    tests, origin = tested(_open_run(folder)), Origin.of(folder)
-    if not (origin and origin.options):
-        return tests
-    videos = {name: origin.video(folder, item) for name, item in origin.items.items()}
-    return _with_two_coders(tests, origin.place(folder), origin.options, videos)
-
-
-def _with_two_coders(
-    tests: "Tested", source: Path, reading: dict[str, Any], videos: dict[str, Path]
-) -> "Tested":
-    """A source in which two coders differ can't be read without `coding`, so that shows it."""
-    if not (reading.get("coding") and videos and tests.results[0].timelines):
-        return tests
-    from data_prep.options import to_reading
-    from drm_tf.experiments.two_coders import coders_and_model
-
-    options = {name: value for name, value in reading.items() if name != "dataset"}
-    request = to_reading(source, None, options).request
-    return replace(tests, two_coders=coders_and_model(tests, request, videos))
-
-
-def _test_on(
-    model: Path, source: Path, unseen: Sequence[str], cache: Path | None, reading: dict[str, Any]
-) -> tuple["Tested", Path]:
-    from data_prep.listing import list_source
-    from data_prep.options import plain_options, to_reading
-    from drm_tf.experiments.rescoring import rescore
-    from drm_tf.serving.recognizer import Recognizer
-
-    asked, recognizer = to_reading(source, None, reading), Recognizer(model, cache)
-    card, folder = recognizer.card, recognizer.model.folder
-    tiers = [each.tier for each in card.by_tier()]
-    listings = list_source(asked.request, asked.skip_bad, tiers, card.background)
-    tests = rescore(recognizer, listings, source, asked.skip_bad, unseen)
-    videos = {own.name: Path(path) for each in listings for path, own in each.recordings}
-    tests = _with_two_coders(tests, source, reading, videos)
-    # Named by all that was asked, so that only the same question replaces a report.
-    paths = [os.fsencode(path.resolve()) for path in (folder, source)]
-    key = files.fingerprint(paths, card.model_id, plain_options(reading), unseen)[:6]
-    return tests, places.REPORTS / f"{source.resolve().stem[:100]}-{key}"
-
-
-def _open_run(folder: Path) -> "Run":
-    from drm_tf.runs.origin import warn_if_outdated
-    from drm_tf.runs.run import Run
-
-    run = Run(folder)
-    warn_if_outdated(run)
-    return run
-
-
 def _path(given: PathLike | None) -> Path | None:
     return None if given is None else Path(given).expanduser()
 
 
 def _listed(given: Any) -> list[Any]:
     return [given] if isinstance(given, str | os.PathLike) else list(given)
-
-
-def _flag(argument: str) -> str:
-    return option(f"--{argument.replace('_', '-')}")

@@ -104,6 +104,11 @@ def option(flag: str, value: object = None) -> str:
     return plain_flag(flag, *([] if value is None else [str(value)]))
 
 
+def argument(name: str) -> str:
+    """As `option`, from the name that it has in Python."""
+    return option(f"--{name.replace('_', '-')}")
+
+
 def plain_flag(flag: str, *values: str) -> str:
     """A flag that no variable stands for."""
     words = bare_flag(flag, *values)

@@ -7,7 +7,7 @@ from pathlib import Path
 from data_prep.clips import ANNOTATION_OPTIONS, Request, Source
 from data_prep.sources import benchmarks, custom, synthetic
 from drm_tf.errors import UserError
-from drm_tf.usage import option
+from drm_tf.usage import argument, option
 
 # The fields of a request that only some readers take.
 OWN_OPTIONS = (
@@ -37,7 +37,7 @@ def read_source(request: Request, out: Path) -> Source:
     for name in OPTIONS:
         if getattr(request, name) and name not in takes:
             others = ", ".join(dataset for dataset, (_, own) in READERS.items() if name in own)
-            flag = option(f"--{name.replace('_', '-')}")
+            flag = argument(name)
             raise UserError(f"{flag} is for {others}, not for {request.dataset}.")
     if request.dataset == "synthetic":
         request = replace(request, source=request.source or out / "videos")

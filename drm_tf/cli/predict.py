@@ -19,7 +19,7 @@ from drm_tf.cli.summarize import add_table_flags
 from drm_tf.errors import UserError
 from drm_tf.progress import print_beside_bars, say, warn
 from drm_tf.serving.outputs.table_settings import TABLES, TableSettings
-from drm_tf.usage import command, option
+from drm_tf.usage import argument, command, option
 from drm_tf.wording import clock
 
 DEFAULT_TIMELINES = Path("timelines")
@@ -75,7 +75,7 @@ def predict(flags: argparse.Namespace) -> None:
         "scheduler",
     ):
         if getattr(flags, name) is not None and getattr(flags, name) is not False:
-            flag = option(f"--{name.replace('_', '-')}")
+            flag = argument(name)
             raise UserError(f"{flag} applies to timelines. Add {option('--timeline')}.")
     return _predict_clips(flags)
 

@@ -84,6 +84,11 @@ def source_stamp(source: Path, videos: Iterable[Path]) -> str:
     )
 
 
+def open_run(folder: Path) -> Run:
+    warn_if_outdated(run := Run(folder))
+    return run
+
+
 def warn_if_outdated(run: Run) -> None:
     """Says so if the run's data are still there, and are no longer what it was trained on."""
     origin, folder = Origin.of(run.folder), run.folder.resolve()
