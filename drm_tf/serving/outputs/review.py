@@ -13,7 +13,7 @@ from drm_tf.data import intervals
 from drm_tf.data.accounts import Annotation
 from drm_tf.data.recordings import LabelledSpan, Recording, TierSpan
 from drm_tf.data.video.folders import ASSUMED_RATE, PICTURE_SUFFIXES, visible
-from drm_tf.serving.outputs.links import relative_link, spells_whole_path
+from drm_tf.serving.outputs.links import as_url, relative_link, spells_whole_path
 from drm_tf.serving.outputs.ribbons import Palette, ribbons, templates
 from drm_tf.serving.timeline import Timeline, class_totals
 
@@ -89,7 +89,7 @@ def _place(video: Path, link: str, page: Path) -> dict[str, Any]:
             ["-framerate", f"{ASSUMED_RATE:g}", "-pattern_type", "glob"],
         )
     return {
-        "sources": [quote(os.fsencode(each)) for each in sources],
+        "sources": [as_url(quote(os.fsencode(each), safe="/:")) for each in sources],
         "link": link,
         "frames": suffix,
         "reading": reading,
