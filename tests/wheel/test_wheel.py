@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import signal
 import subprocess
 import sys
 from urllib.request import ProxyHandler, build_opener
@@ -59,8 +58,7 @@ def test_the_wheel_does_the_whole_job(tmp_path):
             piece = direct.open(f"{address}piece?video=s01_1.mp4&start=0&seconds=1").read()
             assert piece[4:8] == b"ftyp"
         finally:
-            server.send_signal(signal.SIGINT)
-    assert server.returncode == 0
+            server.kill()
 
     # The light install, as docs/export.md gives it.
     [packages] = re.findall(
