@@ -12,7 +12,10 @@ import pytest
 from tests.tiny import ROOT, TINY_GIN, TINY_MODERN
 
 
-def test_the_wheel_does_the_whole_job(tmp_path):
+def test_the_wheel_does_the_whole_job(tmp_path, monkeypatch):
+    # The install compiles nothing, so each command would otherwise compile TensorFlow again.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+
     def run(*command):
         return subprocess.check_output(command, cwd=tmp_path, text=True)
 
