@@ -350,10 +350,13 @@ class Study:
         for tier in labels.tiers:
             truths = {video: labels.truth(video, tier.name) for video in videos}
             model = before.models.get(tier.name) if before else None
+            earlier = model if before and survey is before.survey else None
             if not (before and model and model.tier == tier and _same(before, tier.name, truths)):
                 model = TierModel.fit(tier, truths, self.settings)
-            if model and not (before and survey is before.survey and len(model.probabilities)):
-                model = replace(model, probabilities=survey.windows.label(model.fitted.fit.head)[0])
+            if model and not (earlier and model is earlier):
+                head, turn = model.fitted.fit.head, len(labels.lines)
+                known = earlier.probabilities if earlier and earlier.tier == tier else None
+                model = replace(model, probabilities=survey.probabilities(head, known, turn))
             if model:
                 models[tier.name] = model
                 if found := scores.accuracy(labels, model, videos):

@@ -13,7 +13,7 @@ from drm_tf.fitting.stretches import Stretch
 from drm_tf.modern.head import FittedHead
 from drm_tf.teaching.videos import StudyVideo
 
-CANDIDATES = 3000
+CANDIDATES, RENEWED, LONG_SECONDS = 3000, 200, 3600
 # The footage is covered on this many candidates, by so many questions.
 COVERED, COVERING = 1000, 60
 # The variance of an answer, beside a moment's own of 1.
@@ -70,6 +70,21 @@ class Survey:
 
     def moment(self, candidate: int) -> Moment:
         return self.videos[self.sources[candidate]], float(self.seconds[candidate])
+
+    def probabilities(self, head: FittedHead, earlier: np.ndarray | None, turn: int) -> np.ndarray:
+        """`[candidates, classes]`. In long footage, most keep those of an earlier head.
+
+        Windows that share no steps are slow, so there it renews only those in most doubt, and a
+        sample of the others.
+        """
+        if earlier is None or sum(video.seconds for video in self.videos) < LONG_SECONDS:
+            return self.windows.label(head)[0]
+        second, first = np.sort(earlier, axis=1)[:, -2:].T
+        others = np.random.default_rng(turn).permutation(len(earlier))
+        chosen = np.union1d(np.argsort(first - second)[:RENEWED], others[:RENEWED])
+        renewed = earlier.copy()
+        renewed[chosen] = self.windows[chosen].label(head)[0]
+        return renewed
 
     def likeness(self, moment: Moment) -> np.ndarray:
         """Each candidate's cosine with it."""
